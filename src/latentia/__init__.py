@@ -1,0 +1,33 @@
+"""Latentia fits models with hidden variables by Expectation-Maximization."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from latentia import engine
+    from latentia.estimators.diagnosis import DataWarning
+    from latentia.estimators.gaussian_mixture import GaussianMixture
+    from latentia.estimators.kmeans import KMeans
+    from latentia.estimators.selection import select
+
+__all__ = ["DataWarning", "GaussianMixture", "KMeans", "engine", "select"]
+
+# Loaded on first use: scikit-learn and Numba take a second to import, and `--help` needs neither.
+_HOMES = {
+    "DataWarning": "diagnosis",
+    "GaussianMixture": "gaussian_mixture",
+    "KMeans": "kmeans",
+    "select": "selection",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"latentia.estimators.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"latentia.{name}")
+    raise AttributeError(f"module 'latentia' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,29 @@
+"""A block of rows with everything that travels with them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from latentia.engine import Array
+
+UNKNOWN = -1
+
+
+class Batch(NamedTuple):
+    X: Array  # (n, d), float32 or float64 in any layout; NaN is a missing cell
+    has_holes: bool = False  # may `X` hold NaN?
+    weights: Array | None = None  # (n,) float64
+    labels: Array | None = None  # (n,) intp: a component, or UNKNOWN
+    memo: Array | None = None  # (n, m): a model's own notes on each row, which only save it work
+
+    @property
+    def total_weight(self) -> float:
+        return float(len(self.X) if self.weights is None else self.weights.sum())
+
+    def row_weights(self) -> Array:
+        return np.ones(len(self.X)) if self.weights is None else self.weights
+
+    def rows(self, index: Any) -> "Batch":
+        extras = (self.weights, self.labels, self.memo)
+        picked = (None if extra is None else extra[index] for extra in extras)
+        return Batch(self.X[index], self.has_holes, *picked)

@@ -1,0 +1,47 @@
+"""Rows held in memory, passed over in fixed chunks by a pool of threads."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import TypeVar
+
+import numpy as np
+
+from latentia.data.batch import Batch
+from latentia.data.threads import ordered_map
+from latentia.engine import Array, Data, trees
+
+S = TypeVar("S")
+
+_CHUNK_WORK = 1e7  # operations; about a millisecond, which dwarfs the cost of handing it out
+_MOST_CHUNKS = 64
+
+
+class InMemory(Data):
+    """The chunks depend on the size of the problem alone, so threads never change a result.
+
+    `row_cost` is roughly the number of operations that a pass spends on one row.
+    """
+
+    def __init__(self, batch: Batch, row_cost: float, n_threads: int | None = None) -> None:
+        n, d = batch.X.shape
+        # Wide rows have large statistics, which each chunk has to clear and add.
+        most = min(n * row_cost / _CHUNK_WORK, n / (16 * d), _MOST_CHUNKS)
+        pieces = 1 << max(int(most).bit_length() - 1, 0)
+        self.batch, self.n_threads = batch, n_threads
+        self.spans = [slice(n * i // pieces, n * (i + 1) // pieces) for i in range(pieces)]
+        self.chunks = [batch.rows(span) for span in self.spans] if pieces > 1 else [batch]
+
+    def sum(self, fn: Callable[[Batch], S]) -> S:
+        return reduce(trees.add, ordered_map(fn, self.chunks, self.n_threads))
+
+    def map(self, fn: Callable[[Batch], Array]) -> Array:
+        if len(self.chunks) == 1:
+            return fn(self.batch)
+        first = fn(self.batch.rows(slice(1)))
+        out = np.empty((len(self.batch.X), *first.shape[1:]), first.dtype)
+
+        def fill(span: slice) -> None:
+            out[span] = fn(self.batch.rows(span))
+
+        list(ordered_map(fill, self.spans, self.n_threads))
+        return out

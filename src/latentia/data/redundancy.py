@@ -1,0 +1,145 @@
+"""Columns that carry no information: constants, and exact linear functions of other columns.
+
+A model is fitted to the other columns alone, so that these decide nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from latentia.data.batch import Batch
+from latentia.data.columns import Columns
+from latentia.engine import Array
+
+_SPARE_ROWS = 8  # distinct rows, beyond those that a relation can fit by construction
+_SUSPECT = 1e-4  # relative residual at which a relation is worth testing on every row
+_BLOCK = 1 << 16
+
+
+class Relation(NamedTuple):
+    """``X[:, column] == offset + X[:, parents] @ slopes``; a constant has no parents."""
+
+    column: int
+    parents: Array
+    slopes: Array
+    offset: float
+
+    def residual(self, X: Array) -> Array:
+        return X[:, self.column] - X[:, self.parents] @ self.slopes - self.offset
+
+
+class Redundancy(NamedTuple):
+    n_columns: int
+    relations: tuple[Relation, ...] = ()
+    slack: Array = np.zeros(0)  # the variance reported for each relation's residual
+
+    @property
+    def kept(self) -> Array:
+        return np.delete(np.arange(self.n_columns), [r.column for r in self.relations])
+
+    def reduce(self, batch: Batch) -> Batch:
+        """Keep the informative columns, first filling any hole that a relation determines."""
+        if not self.relations:
+            return batch
+        X = batch.X.copy() if batch.has_holes else batch.X
+        for relation in self.relations if batch.has_holes else ():
+            holes = np.isnan(X[:, relation.parents])
+            rows = np.flatnonzero(holes.sum(axis=1) == 1)
+            which = holes[rows].nonzero()[1]
+            X[rows, relation.parents[which]] = 0
+            X[rows, relation.parents[which]] = relation.residual(X[rows]) / relation.slopes[which]
+        return batch._replace(X=X[:, self.kept])
+
+    def affine(self) -> tuple[Array, Array]:
+        """The matrix and offset that rebuild all columns from the kept ones."""
+        matrix, offset = np.eye(self.n_columns), np.zeros(self.n_columns)
+        for relation in self.relations:
+            matrix[:, relation.column] = matrix[:, relation.parents] @ relation.slopes
+            offset[relation.column] = offset[relation.parents] @ relation.slopes + relation.offset
+        return matrix[self.kept], offset
+
+    def expand(self, X: Array) -> Array:
+        if not self.relations:
+            return X
+        matrix, offset = self.affine()
+        return X @ matrix + offset
+
+
+def find(sample: Batch, table: Batch, columns: Columns, *, sums: bool) -> Redundancy:
+    """Find constants and multiples and, if `sums`, combinations of several columns."""
+    d = len(columns.centre)
+    varying = np.flatnonzero(columns.grid > 0)
+    if not len(varying):
+        return Redundancy(d)
+    relations = [
+        Relation(j, np.zeros(0, np.intp), np.zeros(0), columns.centre[j])
+        for j in range(d)
+        if columns.grid[j] == 0
+    ]
+    Z = (sample.X - columns.centre) / columns.scale
+    for propose in (_multiples, _combinations)[: 1 + sums]:
+        active = np.delete(np.arange(d), [relation.column for relation in relations])
+        for column, parents in propose(Z[:, active]):
+            gone = [relation.column for relation in relations]
+            if active[column] not in gone:
+                free = np.setdiff1d(active[parents], gone)
+                relation = _regress(Z, int(active[column]), free, columns)
+                if relation is not None and _holds(relation, table, columns):
+                    relations.append(relation)
+    # A parent always precedes its column, so in this order each relation builds on finished ones.
+    relations.sort(key=lambda relation: relation.column)
+    return Redundancy(d, tuple(relations), columns.floor[[r.column for r in relations]])
+
+
+def _multiples(Z: Array) -> list[tuple[int, Array]]:
+    """Pairs that are perfectly correlated on the rows that have both."""
+    seen = 1.0 - np.isnan(Z)
+    Z = np.where(seen, Z, 0.0)
+    rows = seen.T @ seen
+    sums = Z.T @ seen
+    squares = rows * ((Z * Z).T @ seen) - sums * sums
+    products = rows * (Z.T @ Z) - sums * sums.T
+    perfect = (products**2 > (1 - _SUSPECT**2) * squares * squares.T) & (rows >= 2 + _SPARE_ROWS)
+    return [(j, np.array([i])) for j, i in np.argwhere(perfect) if i < j]
+
+
+def _combinations(Z: Array) -> list[tuple[int, Array]]:
+    """Columns that add no rank to those before them, on the complete rows."""
+    design = _design(Z)
+    if len(design) < design.shape[1] + _SPARE_ROWS:
+        return []
+    rest = np.abs(np.linalg.qr(design, mode="r").diagonal()) / np.sqrt(len(design))
+    return [(j, np.arange(j)) for j in np.flatnonzero(rest[1:] < _SUSPECT)]
+
+
+def _design(Z: Array) -> Array:
+    """An intercept and the complete rows, each shrunk so that no outlier dominates."""
+    Z = Z[~np.isnan(Z).any(axis=1)]
+    design = np.column_stack([np.ones(len(Z)), Z])
+    return design / np.abs(design).max(axis=1, keepdims=True)
+
+
+def _regress(Z: Array, column: int, parents: Array, columns: Columns) -> Relation | None:
+    design = _design(Z[:, [*parents, column]])
+    solution = np.linalg.lstsq(design[:, :-1], design[:, -1])[0]
+    needed = np.abs(solution[1:]) > 1e-6
+    if not needed.any():
+        return None
+    if not needed.all():
+        return _regress(Z, column, parents[needed], columns)
+    slopes = solution[1:] * columns.scale[column] / columns.scale[parents]
+    offset = columns.centre[column] + solution[0] * columns.scale[column]
+    return Relation(column, parents, slopes, offset - columns.centre[parents] @ slopes)
+
+
+def _holds(relation: Relation, table: Batch, columns: Columns) -> bool:
+    """Is every residual within the rounding of the input, or too small for a component to see?"""
+    involved, sizes = [relation.column, *relation.parents], np.abs([1, *relation.slopes])
+    unseen = 4 * np.sqrt(columns.floor[involved]) @ sizes
+    for start in range(0, len(table.X), _BLOCK):
+        block = table.rows(slice(start, start + _BLOCK))
+        rounding = 4 * np.finfo(block.X.dtype).eps * np.abs(block.X[:, involved]) @ sizes
+        broken = np.abs(relation.residual(block.X)) > unseen + rounding
+        if (broken & (block.row_weights() > 0)).any():
+            return False
+    return True

@@ -1,0 +1,69 @@
+"""A small stand-in for a table, on which starts are drawn and columns are measured."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from latentia.data.batch import UNKNOWN, Batch
+from latentia.engine import Array
+
+
+class Sample(NamedTuple):
+    """Distinct rows in sorted order, weighted to stand for the whole table.
+
+    Repeating a row and raising its weight give the same sample, and so the same starts.
+    """
+
+    batch: Batch
+    whole: bool  # is every row of the table in it?
+    n_rows: float  # how many rows it is worth as evidence
+    table_rows: float  # and how many the table is worth
+
+
+def draw(batch: Batch, size: int) -> Sample:
+    """All rows, or `size` of them: one from each of `size` slices of equal weight."""
+    total = batch.total_weight
+    # Weights count as repeats, but weights below 1 do not make rows fewer.
+    n_rows = max(total, np.count_nonzero(batch.weights) if batch.weights is not None else 0)
+    if n_rows <= size:
+        return Sample(distinct(batch), True, n_rows, n_rows)
+    # A fixed seed: the floor comes from this sample, and no objective should depend on the seed.
+    marks = (np.arange(size) + np.random.default_rng(0).random(size)) * (total / size)
+    if batch.weights is None:
+        index = marks.astype(np.intp)
+    else:
+        index = np.searchsorted(batch.weights.cumsum(), marks, side="right")
+    rows = batch.rows(np.minimum(index, len(batch.X) - 1))
+    rows = rows._replace(weights=np.full(size, total / size))
+    if batch.labels is None:
+        return Sample(distinct(rows), False, size, n_rows)
+    # Labels may be too few to turn up by chance, so each class is drawn by itself.
+    parts = [rows.rows(rows.labels == UNKNOWN)]
+    for label in np.setdiff1d(batch.labels[batch.row_weights() > 0], UNKNOWN):
+        members = batch.rows(batch.labels == label)._replace(labels=None)
+        part = draw(members, max(int(size * members.total_weight / total), 64)).batch
+        parts.append(part._replace(labels=np.full(len(part.X), label)))
+    return Sample(distinct(concatenate(parts)), False, size, n_rows)
+
+
+def concatenate(parts: list[Batch]) -> Batch:
+    labels = [part.labels for part in parts if part.labels is not None]
+    return Batch(
+        np.concatenate([part.X for part in parts]),
+        any(part.has_holes for part in parts),
+        np.concatenate([part.row_weights() for part in parts]),
+        np.concatenate(labels) if labels else None,
+    )
+
+
+def distinct(batch: Batch) -> Batch:
+    """Sort the rows, and merge equal ones by adding their weights."""
+    batch = batch.rows(batch.row_weights() > 0)
+    keys: Array = batch.X if batch.labels is None else np.column_stack([batch.X, batch.labels])
+    keys = np.where(np.isnan(keys), np.inf, keys)
+    order = np.lexsort(keys.T[::-1])
+    keys = keys[order]
+    firsts = np.flatnonzero(np.concatenate([[True], (keys[1:] != keys[:-1]).any(axis=1)]))
+    weights = np.add.reduceat(batch.row_weights()[order], firsts)
+    merged = batch.rows(order[firsts])
+    return merged._replace(X=np.ascontiguousarray(merged.X, dtype=float), weights=weights)

@@ -1,0 +1,100 @@
+"""The methods. Each only steps; the loop decides when to stop.
+
+Both also advance a stack of independent starts at once, for a model that accepts parameters with
+a leading axis and returns one objective per start.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from latentia.engine import trees
+from latentia.engine.protocols import Data, Model, P, S, Step
+
+
+def expect(model: Model[P, S], data: Any, params: P) -> tuple[S, Any]:
+    """Make one pass over the data: the expected statistics, and the objective at `params`."""
+    e_step = partial(model.e_step, params)
+    stats, objective = data.sum(e_step) if isinstance(data, Data) else e_step(data)
+    if hasattr(model, "log_prior"):
+        objective = objective + model.log_prior(params)
+    return stats, objective
+
+
+@dataclass(frozen=True)
+class EM:
+    """Plain EM (Dempster, Laird and Rubin, 1977)."""
+
+    def __call__(self, model: Model[P, Any], data: Any, params: P) -> Iterator[Step]:
+        passes = 0
+        while True:
+            stats, objective = expect(model, data, params)
+            passes += 1
+            yield Step(params, objective, passes)
+            params = model.m_step(stats, params)
+
+
+@dataclass(frozen=True)
+class SQUAREM:
+    """EM with squared extrapolation (Varadhan and Roland, 2008), kept monotone.
+
+    An EM step alternates with a leap along the curve through three EM iterates. One more EM step
+    follows the leap and restores the model's constraints. If the objective is then lower than
+    before the leap, the leap is discarded. The limit on its length is multiplied by `growth` when
+    a leap of that length succeeds, and shrinks when one fails.
+    """
+
+    growth: float = 4.0
+
+    def __call__(self, model: Model[P, Any], data: Any, params: P) -> Iterator[Step]:
+        to_vector = getattr(model, "to_vector", trees.flatten)
+        from_vector = getattr(model, "from_vector", trees.unflatten)
+        stats, objective = expect(model, data, params)
+        passes = 1
+        limit: Any = self.growth
+        horizon: Any = 1.0
+        yield Step(params, objective, passes)
+        ahead = model.m_step(stats, params)
+        while True:
+            behind, params = params, ahead
+            stats, objective = expect(model, data, params)
+            passes += 1
+            yield Step(params, objective, passes, horizon if passes > 2 else None)
+            ahead = model.m_step(stats, params)
+
+            with np.errstate(all="ignore"):
+                origin, middle = to_vector(behind), to_vector(params)
+                change = middle - origin
+                bend = to_vector(ahead) - middle - change
+                # EM at rate r needs a leap of 1 / (1 - r) steps, which also bounds the gain ahead.
+                ideal = np.sqrt(np.vecdot(change, change) / np.vecdot(bend, bend))
+                ideal = np.where(np.isfinite(ideal) & (ideal > 1), ideal, 1.0)
+                horizon = np.maximum(horizon / 2, ideal)
+                if (ideal < _SHORTEST_LEAP).all():
+                    continue
+                length = np.minimum(ideal, limit)
+                reach = length[..., None]
+                target = origin + reach * (2 * change + reach * bend)
+                passes += 2
+                try:
+                    leap = from_vector(target, ahead)
+                    landed = model.m_step(expect(model, data, leap)[0], leap)
+                    landed_stats, landed_objective = expect(model, data, landed)
+                except (ArithmeticError, ValueError):  # the leap left the parameter space
+                    landed_objective = np.nan
+                better = np.isfinite(landed_objective) & (landed_objective >= objective)
+
+            grown = np.where(length == limit, limit * self.growth, limit)
+            limit = np.where(better, grown, np.maximum(length / self.growth, _SHORTEST_LEAP))
+            if better.any():
+                params, stats, objective = trees.where(
+                    better, (landed, landed_stats, landed_objective), (params, stats, objective)
+                )
+                yield Step(params, objective, passes, horizon)
+                ahead = model.m_step(stats, params)
+
+
+_SHORTEST_LEAP = 1.2  # anything shorter gains no more than the EM steps that it costs

@@ -1,0 +1,96 @@
+"""What went wrong in a fit, or is odd about its data, in words that help."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from latentia.data.memory import InMemory
+from latentia.engine import Array, Status
+from latentia.estimators.inputs import column_name, listing, row_name
+from latentia.estimators.training import Training
+from latentia.families.flaws import Flaw
+from latentia.models.mixture import Mixture
+from latentia.models.search import Result
+
+_FAR = 1e4  # scales from the median; heavy tails such as incomes stay well inside
+
+
+class DataWarning(UserWarning):
+    """Something in the data affected the fit, and you may want to correct it."""
+
+
+def warn(about_data: list[str], about_fit: str) -> None:
+    for message in about_data:
+        warnings.warn(message, DataWarning, stacklevel=3)
+    if about_fit:
+        warnings.warn(about_fit, ConvergenceWarning, stacklevel=3)
+
+
+def redundant_columns(training: Training) -> list[str]:
+    reasons = []
+    for column, parents, _, _ in training.redundancy.relations:
+        sources = listing([column_name(training.names, parent) for parent in parents])
+        reason = f"is a linear function of {sources}" if sources else "is constant"
+        reasons.append(f"column {column_name(training.names, column)} {reason}")
+    return [f"Left out of the fit, as they add nothing: {listing(reasons)}."] if reasons else []
+
+
+def far_values(training: Training, advice: str) -> list[str]:
+    batch, columns = training.batch, training.columns
+    reach = _FAR * columns.scale
+    low, high = columns.centre - reach, columns.centre + reach
+    extremes = np.fmin.reduce(batch.X, axis=None), np.fmax.reduce(batch.X, axis=None)
+    if low.max() < extremes[0] and extremes[1] < high.min():
+        return []
+    data = InMemory(batch, row_cost=20 * len(reach), n_threads=1)
+    far = data.map(lambda chunk: ((chunk.X < low) | (chunk.X > high)).any(axis=1))
+    rows = np.flatnonzero(far if batch.weights is None else far & (batch.weights > 0))
+    if not len(rows):
+        return []
+    row = int(rows[0])
+    column = int(((batch.X[row] < low) | (batch.X[row] > high)).argmax())
+    others = f" ({len(rows)} rows have such values)" if len(rows) > 1 else ""
+    return [
+        f"Column {training.column_name(column)} has {batch.X[row, column]:g} in "
+        f"{row_name.get()(row)}, very far from its other values{others}. {advice}"
+    ]
+
+
+def stopping(status: Status, max_iter: int) -> str:
+    if status is Status.MAX_ITER and max_iter > 0:
+        return f"The fit did not converge in {max_iter} iterations. Raise max_iter."
+    if status is Status.DECREASED:
+        return (
+            "The objective fell during the fit, so it is not at a maximum. "
+            "Columns on very different scales can cause this; rescale them."
+        )
+    return ""
+
+
+def degeneracy(model: Mixture, result: Result, training: Training, assigned: Array | None) -> str:
+    """Name each flawed component and its cause. `assigned` is each row's component, if known."""
+    if not np.isfinite(result.fit.objective):
+        return "The fit is degenerate: its likelihood is not a finite number."
+    family, params = model.family, result.fit.params
+    reasons = []
+    for k in np.flatnonzero(result.flaws):
+        if assigned is None or not 0 < len(rows := np.flatnonzero(assigned == k)) <= 5:
+            holds = f"{params.weights[k] * training.sample.table_rows:.0f} rows"
+        else:
+            holds = "only " + listing([row_name.get()(row) for row in rows.tolist()])
+        if result.flaws[k] == Flaw.TOO_FEW_ROWS:
+            names = listing([training.column_name(j) for j in range(family.d)], most=4)
+            cause = f"but needs {family.rows_needed} or more for columns {names}"
+        elif result.flaws[k] == Flaw.COLLAPSED:
+            narrowness = family.narrowness(params.components)[k]
+            thin = np.flatnonzero(narrowness > min(narrowness.max() / 4, 1)).tolist()
+            names = listing([training.column_name(j) for j in thin])
+            cause = f"and has collapsed in column {names}: it is narrower than the data can show"
+        else:
+            cause = "and lies inside another component"
+        reasons.append(f"component {k} holds {holds} {cause}")
+    return (
+        f"The fit is degenerate: {'; '.join(reasons[:3])}{'; and more' * (len(reasons) > 3)}. "
+        "Try fewer components or a simpler covariance structure."
+    )

@@ -1,0 +1,311 @@
+"""The Gaussian mixture estimator: its arguments, and what a fit leaves behind."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from latentia.data.columns import Columns
+from latentia.data.memory import InMemory
+from latentia.data.redundancy import Redundancy
+from latentia.data.threads import serial_blas
+from latentia.engine import Array, Status
+from latentia.estimators import covariances, diagnosis, inputs, summary
+from latentia.estimators.gaussian_setup import Setup, read_mixing_weights
+from latentia.estimators.mixture_methods import MixtureMethods
+from latentia.estimators.training import Training, prepare, record_columns
+from latentia.families.gaussian import Gaussian
+from latentia.families.structures import ALIASES, CODES, Structure
+from latentia.models.fitting import Outcome
+from latentia.models.mixture import Mixture, MixtureParams
+from latentia.models.starts import RECIPES
+
+
+class GaussianMixture(MixtureMethods):
+    """A mixture of Gaussians, for data that may have missing cells and partly known labels.
+
+    Parameters
+    ----------
+    n_components : int
+        The number of components.
+    covariance_type : str
+        "full", "tied", "diag", "spherical", or one of the 14 structures "EII" to "VVV".
+    tol : float
+        Stop when the estimated remaining gain in log-likelihood per row is below this.
+        With 0, one start runs exactly `max_iter` iterations.
+    reg_covar : float
+        Added to every variance. Not needed for safety: a unit-free floor is always in place.
+    max_iter : int
+        The most iterations for one start.
+    n_init : "auto" or int
+        "auto" searches for the best maximum. A number runs that many starts to their end.
+    init_params : str
+        "auto" for varied starts, or "kmeans", "k-means++", "random" or "random_from_data".
+        Distances are measured in standardised columns.
+    weights_init, means_init, precisions_init : array-like, optional
+        Starting values, shaped like the fitted attributes. With `means_init` there is one start,
+        and what is not given comes from the rows nearest each mean.
+    fixed : sequence of str, optional
+        Which of "weights", "means" and "covariances" stay at their starting values.
+    noise : bool
+        Add a component for outliers, uniform on the box that holds the data.
+    accelerate : bool
+        Use SQUAREM. With False, the iterations are textbook EM.
+    random_state : int, Generator or RandomState, optional
+        Seeds the starts and `sample`.
+    warm_start : bool
+        Start each later `fit` from the current parameters.
+    n_threads : int, optional
+        By default ``OMP_NUM_THREADS``, or else the CPUs that the process may use.
+        The result does not depend on it.
+    verbose : int
+        1 prints iteration numbers, and 2 adds the log-likelihood.
+    verbose_interval : int
+        Iterations between printed lines.
+
+    Attributes
+    ----------
+    weights_, means_ : ndarray
+        Shapes (K,) and (K, d).
+    covariances_, precisions_, precisions_cholesky_ : ndarray
+        (K,) for "spherical", (K, d) for "diag", (d, d) for "tied", otherwise (K, d, d).
+    noise_weight_ : float
+        The share of the noise component; `weights_` sums to 1 minus this.
+    labels_ : ndarray
+        Each training row's component; -1 is noise.
+    classes_ : ndarray
+        After a fit with `labels`: the class of each of the first components.
+    log_likelihood_ : float
+        The total, with every constant, at the returned parameters.
+    history_ : ndarray
+        The log-likelihood after each iteration of the winning start.
+    lower_bound_, lower_bounds_
+        The last two, per row.
+    status_ : Status
+        "converged", "max_iter", "degenerate" or "decreased"; `message_` explains the last three.
+    converged_, n_iter_, n_parameters_
+        Whether the status is "converged"; the winner's iterations; the free parameters.
+    n_starts_, n_best_starts_ : int
+        How many starts were tried, and how many were seen to reach the returned maximum.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = np.vstack([rng.normal(0, 1, (200, 2)), rng.normal(8, 1, (100, 2))])
+    >>> X[0, 1] = np.nan
+    >>> GaussianMixture(2, random_state=0).fit(X).weights_.round(2)
+    array([0.67, 0.33])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "covariance_type": [StrOptions({*ALIASES, *CODES})],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "reg_covar": [Interval(Real, 0, None, closed="left")],
+        "max_iter": [Interval(Integral, 0, None, closed="left")],
+        "n_init": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"})],
+        "init_params": [StrOptions(set(RECIPES))],
+        "weights_init": ["array-like", None],
+        "means_init": ["array-like", None],
+        "precisions_init": ["array-like", None],
+        "fixed": [str, list, tuple, set, None],
+        "noise": ["boolean"],
+        "accelerate": ["boolean"],
+        "random_state": ["random_state", np.random.Generator],
+        "warm_start": ["boolean"],
+        "n_threads": [Interval(Integral, 1, None, closed="left"), None],
+        "verbose": ["verbose"],
+        "verbose_interval": [Interval(Integral, 1, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        tol: float = 1e-9,
+        reg_covar: float = 0.0,
+        max_iter: int = 10_000,
+        n_init: int | Literal["auto"] = "auto",
+        init_params: str = "auto",
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        fixed: Sequence[str] | None = None,
+        noise: bool = False,
+        accelerate: bool = True,
+        random_state: Any = None,
+        warm_start: bool = False,
+        n_threads: int | None = None,
+        verbose: int = 0,
+        verbose_interval: int = 10,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.init_params = init_params
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.fixed = fixed
+        self.noise = noise
+        self.accelerate = accelerate
+        self.random_state = random_state
+        self.warm_start = warm_start
+        self.n_threads = n_threads
+        self.verbose = verbose
+        self.verbose_interval = verbose_interval
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        labels: Any = None,
+        init_labels: Any = None,
+    ) -> Self:
+        """Fit by maximum likelihood.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n, d)
+            NaN and null are missing cells.
+        y : ignored
+            Pipelines pass it. Known classes go in `labels`.
+        sample_weight : array-like of shape (n,), optional
+            How many times each row counts.
+        labels : array-like of shape (n,), optional
+            Known classes; None, NaN or -1 where unknown. Component k is the k-th class in
+            sorted order, and any further components take unlabelled rows only.
+        init_labels : array-like of shape (n,), optional
+            A partition to start from, with an M-step. An unknown row is shared evenly.
+        """
+        self._validate_params()
+        warm = self.warm_start and hasattr(self, "means_")
+        with serial_blas():
+            training = prepare(
+                X,
+                sample_weight,
+                labels,
+                k=self.n_components,
+                drop=self.reg_covar == 0,
+                sums=not Structure.named(self.covariance_type).diagonal,
+                wanted=getattr(self, "_names", None) if warm else None,
+            )
+            if len(training.batch.X) == 1:
+                raise ValueError("A Gaussian cannot be fitted to 1 sample: X needs 2 rows or more.")
+            setup = Setup(self, training)
+            previous = self._read_attributes(setup.model, training.redundancy) if warm else None
+            self._record(setup.model, setup.run(init_labels, previous), training)
+        diagnosis.warn(self._notes, self.message_)
+        return self
+
+    @classmethod
+    def from_parameters(
+        cls,
+        weights: Any,
+        means: Any,
+        covariances: Any,
+        covariance_type: str = "full",
+        *,
+        columns: Sequence[str] | None = None,
+    ) -> Self:
+        """A model with known parameters, shaped like the attributes, ready to predict or sample."""
+        model = cls(len(weights), covariance_type=covariance_type)
+        model._validate_params()
+        model.weights_, model.means_, model.covariances_ = (
+            np.array(values, dtype=float) for values in (weights, means, covariances)
+        )
+        mixture, params = model._fitted()
+        if columns is not None and len(columns) != mixture.family.d:
+            raise ValueError(f"columns has {len(columns)} names for {mixture.family.d} columns.")
+        record_columns(model, mixture.family.d, None if columns is None else list(columns))
+        model._publish(mixture, params, model._redundancy)
+        return model
+
+    def summary(self, *, notes: bool = True) -> str:
+        """The fit as text: its quality, each component and, if `notes`, any warnings."""
+        model, params = self._fitted()
+        spreads = covariances.widen(
+            params.components.covariances, self._redundancy, model.family.structure
+        )
+        variances = spreads if spreads.ndim == 2 else spreads.diagonal(axis1=1, axis2=2)
+        title = f"Gaussian mixture, {self.covariance_type} covariances"
+        return summary.describe(self, title, self.means_, np.sqrt(variances), notes)
+
+    def _record(self, model: Mixture, outcome: Outcome, training: Training) -> None:
+        fit, total = outcome.result.fit, training.batch.total_weight
+        data = InMemory(training.batch, model.row_cost, self.n_threads)
+        assigned = self._classify(model, fit.params, data)
+        for stale in ("classes_", "selection_"):
+            vars(self).pop(stale, None)
+        record_columns(self, training.redundancy.n_columns, training.names)
+        self._publish(model, fit.params, training.redundancy)
+        if training.classes is not None:
+            self.classes_ = training.classes
+        self.labels_, self._total_weight = assigned, total
+        self.log_likelihood_, self.history_ = fit.objective, fit.history
+        self.lower_bound_, self.lower_bounds_ = fit.objective / total, list(fit.history / total)
+        self.status_, self.converged_ = fit.status, fit.status is Status.CONVERGED
+        self.n_iter_ = len(fit.history)
+        self.n_starts_, self.n_best_starts_ = outcome.n_starts, outcome.n_best
+        if fit.status is Status.DEGENERATE:
+            self.message_ = diagnosis.degeneracy(model, outcome.result, training, assigned)
+        else:
+            self.message_ = diagnosis.stopping(fit.status, self.max_iter)
+        self._notes = diagnosis.redundant_columns(training)
+        if not self.noise:
+            self._notes += diagnosis.far_values(training, "Correct it, or fit with noise=True.")
+        if self.verbose:
+            print(f"Stopped after {self.n_iter_} iterations: {self.status_}")
+
+    def _publish(self, model: Mixture, params: MixtureParams, redundancy: Redundancy) -> None:
+        components, kind = params.components, self.covariance_type
+        spreads = covariances.widen(components.covariances, redundancy, model.family.structure)
+        self.weights_ = params.weights[: model.k].copy()
+        self.noise_weight_ = float(params.weights[model.k :].sum())
+        self.means_ = redundancy.expand(components.means).copy()
+        self.covariances_, self.precisions_, self.precisions_cholesky_ = (
+            covariances.to_public(values, kind)
+            for values in (spreads, *covariances.invert(spreads))
+        )
+        self.n_parameters_ = model.n_parameters
+        self._model, self._params, self._redundancy = model, params, redundancy
+        self._published = [value.copy() for value in self._attributes()]
+
+    def _attributes(self) -> tuple[Array, Array, Array]:
+        return self.weights_, self.means_, self.covariances_
+
+    def _fitted(self) -> tuple[Mixture, MixtureParams]:
+        """The model behind the attributes, which users may have assigned or edited."""
+        if not hasattr(self, "_model"):
+            self._require("weights_", "means_", "covariances_")
+            if np.ndim(self.means_) != 2:
+                raise ValueError("means_ must have one row for each component.")
+            k, d = np.shape(self.means_)
+            unmeasured = Columns(np.zeros(d), np.ones(d), np.zeros(d), np.zeros(d))
+            model = Mixture(Gaussian(Structure.named(self.covariance_type), unmeasured), k)
+            params = self._read_attributes(model, Redundancy(d))
+            record_columns(self, d, None)
+            self._publish(model, params, Redundancy(d))
+        if all(map(np.array_equal, self._attributes(), self._published)):
+            return self._model, self._params
+        return self._model, self._read_attributes(self._model, self._redundancy)
+
+    def _read_attributes(self, model: Mixture, redundancy: Redundancy) -> MixtureParams:
+        k, d, kind = model.k, redundancy.n_columns, self.covariance_type
+        source = "warm_start needs the same model and columns as before: " * self.warm_start
+        means = inputs.read_array(self.means_, (k, d), source + "means_")
+        spreads = covariances.from_public(self.covariances_, kind, k, d, source + "covariances_")
+        weights = read_mixing_weights(self.weights_, k, model.n_states > k, source + "weights_")
+        components = model.family.params(
+            means[:, redundancy.kept], covariances.narrow(spreads, redundancy)
+        )
+        return MixtureParams(weights, components)

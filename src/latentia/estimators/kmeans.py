@@ -1,0 +1,222 @@
+"""The k-means estimator."""
+
+from collections.abc import Callable
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from latentia import engine
+from latentia.data.batch import Batch
+from latentia.data.columns import Columns
+from latentia.data.memory import InMemory
+from latentia.data.threads import serial_blas
+from latentia.engine import Array, Status, Step
+from latentia.estimators import diagnosis, inputs
+from latentia.estimators.training import Training, prepare, record_columns
+from latentia.models import fitting, kmeans, partitions
+from latentia.models.search import Search, Settings
+from latentia.models.starts import Starts
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+    """k-means clustering of dense data. Distances skip missing cells.
+
+    Parameters
+    ----------
+    n_clusters : int
+        The number of clusters.
+    init : "k-means++", "random", array-like of shape (K, d), or callable
+        How to choose the first centres. With an array there is one start, and the clusters keep
+        its order. A callable gets ``(X, n_clusters, random_state)``.
+    n_init : "auto" or int
+        "auto" searches for the best clustering. A number runs that many starts to their end.
+    max_iter : int
+        The most iterations for one start.
+    tol : float
+        Stop when the centres' squared moves sum to this, times the mean variance of the columns.
+        With 0, stop when no row changes its cluster.
+    verbose : int
+        Print the inertia after each iteration.
+    random_state : int, Generator or RandomState, optional
+        Seeds the starts.
+    copy_x, algorithm
+        Accepted for scripts written for scikit-learn. `X` is never changed, and there is one
+        algorithm, which gives Lloyd's result.
+    n_threads : int, optional
+        By default ``OMP_NUM_THREADS``, or else the CPUs that the process may use.
+
+    Attributes
+    ----------
+    cluster_centers_, labels_ : ndarray
+        Shapes (K, d) and (n,).
+    inertia_ : float
+        The weighted sum of squared distances to the nearest centre.
+    history_ : ndarray
+        Minus the inertia, after each iteration of the winning start.
+    status_, converged_, message_, n_iter_, n_starts_, n_best_starts_
+        As for `GaussianMixture`.
+
+    Examples
+    --------
+    >>> KMeans(2, random_state=0).fit([[0, 0], [0, 2], [9, 0], [9, 2]]).cluster_centers_
+    array([[0., 1.],
+           [9., 1.]])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_clusters": [Interval(Integral, 1, None, closed="left")],
+        "init": [StrOptions({"k-means++", "random"}), callable, "array-like"],
+        "n_init": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"})],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "verbose": ["verbose"],
+        "random_state": ["random_state", np.random.Generator],
+        "copy_x": ["boolean"],
+        "algorithm": [StrOptions({"lloyd", "elkan"})],
+        "n_threads": [Interval(Integral, 1, None, closed="left"), None],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | Literal["auto"] = "auto",
+        max_iter: int = 10_000,
+        tol: float = 0.0,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres. `y` is ignored; a weight says how many times a row counts."""
+        self._validate_params()
+        with serial_blas():
+            training = prepare(X, sample_weight, None, k=self.n_clusters, drop=False)
+            training.require_room(self.n_clusters, "n_clusters")
+            least_move = self.tol and self.tol * _mean_variance(training)
+            model = kmeans.KMeans(self.n_clusters, training.columns, least_move)
+            outcome = self._run(model, training)
+        fit, order = outcome.result.fit, np.arange(model.k)
+        if isinstance(self.init, str):
+            order = model.order(fit.params)
+        record_columns(self, training.redundancy.n_columns, training.names)
+        self.cluster_centers_ = fit.params.points[order]
+        self.labels_ = order.argsort()[model.assigned(outcome.result.batch)]
+        self.inertia_, self.history_ = abs(fit.objective) * model.unit, fit.history * model.unit
+        self.status_, self.converged_ = fit.status, fit.status is Status.CONVERGED
+        self.n_iter_ = len(fit.history)
+        self.n_starts_, self.n_best_starts_ = outcome.n_starts, outcome.n_best
+        self.message_ = diagnosis.stopping(fit.status, self.max_iter)
+        diagnosis.warn(diagnosis.far_values(training, "Correct or remove it."), self.message_)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Each row's nearest centre."""
+        model, centres, data = self._ready(X)
+        return data.map(partial(model.classify, centres))
+
+    def transform(self, X: Any) -> Array:
+        """The distance from each row to each centre."""
+        model, centres, data = self._ready(X)
+        distances = data.map(lambda batch: np.sqrt(model.squared_distances(centres, batch)))
+        return distances.astype(data.batch.X.dtype, copy=False)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the inertia of `X`."""
+        model, centres, data = self._ready(X, sample_weight)
+        return float(data.sum(lambda batch: model.e_step(centres, batch)[1]) * model.unit)
+
+    def _run(self, model: kmeans.KMeans, training: Training) -> fitting.Outcome:
+        def report(iteration: int, step: Step) -> None:
+            print(f"Iteration {iteration}, inertia {-step.objective * model.unit:.8g}")
+
+        # The centres settle by themselves, so the loop only has to notice that they have.
+        tol, callback = 1e-200, report if self.verbose else None
+        settings = Settings(engine.EM(), tol, self.max_iter, self.n_threads, callback)
+        rng = inputs.generator(self.random_state)
+        search = Search(model, Starts(training.sample, model.embed), settings, rng)
+        if isinstance(self.init, str) and self.n_init == "auto":
+            search.run("k-means++" if self.init == "k-means++" else "random_from_data")
+            return fitting.from_search(search, training.batch)
+        draw = self._first_centres(model, training, rng)
+        many = isinstance(self.init, str) or callable(self.init)
+        count = (10 if self.n_init == "auto" else self.n_init) if many else 1
+        shape = (model.k, training.redundancy.n_columns)
+        points = np.stack([inputs.read_array(draw(), shape, "init") for _ in range(count)])
+        return fitting.from_starts(search, training.batch, model.start(points))
+
+    def _first_centres(
+        self, model: kmeans.KMeans, training: Training, rng: np.random.Generator
+    ) -> Callable[[], Any]:
+        if callable(self.init):
+            state = np.random.RandomState(rng.integers(2**32))
+            return lambda: self.init(training.batch.X, model.k, random_state=state)
+        if not isinstance(self.init, str):
+            return lambda: self.init
+        # With no search to follow, a small distant cluster has to be found by the seeding.
+        rows = training.sample.batch if training.sample.whole else training.batch
+        points = partitions.Points(model.embed(rows.X), rows.row_weights())
+        spread = np.array([self.init == "k-means++"])
+
+        def seeded() -> Array:
+            chosen = rows.X[points.seed(model.k, spread, rng, greedy=True)[1][0]]
+            return np.where(np.isnan(chosen), training.columns.centre, chosen)
+
+        return seeded
+
+    def _ready(
+        self, X: Any, sample_weight: Any = None
+    ) -> tuple[kmeans.KMeans, kmeans.Centres, InMemory]:
+        check_is_fitted(self, "cluster_centers_")
+        points = np.asarray(self.cluster_centers_, dtype=float)
+        k, d = points.shape
+        batch = inputs.read_like(X, getattr(self, "_names", None), d, type(self).__name__)
+        batch = batch._replace(weights=inputs.read_weights(sample_weight, len(batch.X)))
+        model = kmeans.KMeans(k, Columns(np.zeros(d), *np.ones((3, d))))
+        return model, model.start(points), InMemory(batch, model.row_cost, self.n_threads)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _mean_variance(training: Training) -> float:
+    """The inertia about one centre, per cell."""
+    model = kmeans.KMeans(1, training.columns)
+    data = InMemory(training.batch, model.row_cost, n_threads=1)
+
+    def sums(batch: Batch) -> tuple[kmeans.Assignment, Any]:
+        return model.e_step(model.start(training.columns.centre[None]), batch)
+
+    (counts, first, _), objective = data.sum(sums)
+    return float((-objective * model.unit - (first**2 / counts).sum()) / counts.sum())

@@ -1,0 +1,95 @@
+"""A table made ready for fitting: checked, sampled and measured once, for any number of models."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from latentia.data import columns, redundancy, sampling
+from latentia.data.batch import Batch
+from latentia.engine import Array, trees
+from latentia.estimators import inputs
+from latentia.estimators.inputs import Names
+
+_SAMPLE_ROWS = 4096
+_ROWS_PER_MEAN = 20  # in the sample, for each component and column
+_MOST_SHARES = 1 << 22  # responsibilities, for one start on the sample
+_SMALLEST_SCALE = 1 / inputs.LARGEST
+
+
+@dataclass(frozen=True)
+class Training:
+    """`batch`, `sample` and `columns` have only the columns that `redundancy` keeps."""
+
+    batch: Batch
+    sample: sampling.Sample
+    columns: columns.Columns
+    redundancy: redundancy.Redundancy
+    names: Names
+    classes: Array | None
+
+    def column_name(self, kept_index: int) -> str:
+        return inputs.column_name(self.names, self.redundancy.kept[kept_index])
+
+    def require_room(self, k: int, argument: str) -> None:
+        """Refuse a number of components that the table cannot have."""
+        if self.classes is not None and len(self.classes) > k:
+            raise ValueError(
+                f"labels has {len(self.classes)} classes, but {argument} is {k}: "
+                "each class needs a component."
+            )
+        rows = self.sample.batch
+        if self.classes is not None and len(self.classes) < k and (rows.labels >= 0).all():  # type: ignore[operator]
+            raise ValueError(
+                f"Every row is labelled with one of {len(self.classes)} classes, "
+                f"so {argument}={k} leaves a component without rows."
+            )
+        if len(rows.X) < k:
+            found = len((rows if self.sample.whole else sampling.distinct(self.batch)).X)
+            if found < k:
+                raise ValueError(
+                    f"{argument}={k} is more than the number of distinct rows, which is {found} "
+                    f"(n_samples={len(self.batch.X)})."
+                )
+
+
+def prepare(
+    X: Any,
+    sample_weight: Any,
+    labels: Any,
+    *,
+    k: int,
+    drop: bool,
+    sums: bool = False,
+    wanted: Names = None,
+) -> Training:
+    """Get ready for up to `k` components. `drop` and `sums` say which redundant columns go."""
+    batch, names = inputs.read(X, wanted)
+    n, d = batch.X.shape
+    codes, classes = (None, None) if labels is None else inputs.read_labels(labels, n, "labels")
+    if classes is not None and not len(classes):
+        codes = classes = None
+    batch = batch._replace(weights=inputs.read_weights(sample_weight, n), labels=codes)
+    inputs.require_values(batch, names)
+
+    per_component = max(min(_ROWS_PER_MEAN * min(d, 50), _MOST_SHARES // k**2), 5 * d * sums, 16)
+    sample = sampling.draw(batch, max(_SAMPLE_ROWS, k * per_component))
+    measured = columns.measure(sample.batch, batch)
+    if (tiny := measured.scale < _SMALLEST_SCALE).any():
+        name = inputs.column_name(names, int(tiny.argmax()))
+        raise ValueError(f"Column {name} varies by less than {_SMALLEST_SCALE:g}. Rescale it.")
+    found = redundancy.Redundancy(d)
+    if drop:
+        found = redundancy.find(sample.batch, batch, measured, sums=sums)
+    if found.relations:
+        batch, measured = found.reduce(batch), trees.take(measured, found.kept)
+        sample = sample._replace(batch=found.reduce(sample.batch))
+    return Training(batch, sample, measured, found, names, classes)
+
+
+def record_columns(estimator: Any, width: int, names: Names) -> None:
+    """Set scikit-learn's attributes for the columns seen in `fit`."""
+    estimator.n_features_in_, estimator._names = width, names
+    vars(estimator).pop("feature_names_in_", None)
+    if names is not None and all(isinstance(name, str) for name in names):
+        estimator.feature_names_in_ = np.array(names, dtype=object)

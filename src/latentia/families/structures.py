@@ -1,0 +1,142 @@
+"""The 14 covariance structures of Celeux and Govaert (1995), as M-step rules.
+
+A covariance is a volume, a shape and an orientation. A structure's three letters say whether each
+is Equal across components, Varying, or the Identity. Where no closed form exists, a rule takes
+conditional steps from the previous covariances, so it never lowers Q.
+
+Arrays have the component on the axis before the columns, and may have any axes before that.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from latentia.engine import Array
+from latentia.kernels.matrices import factor, rotate
+
+CODES = (
+    *("EII", "VII", "EEI", "VEI", "EVI", "VVI"),
+    *("EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV"),
+)
+ALIASES = {"spherical": "VII", "diag": "VVI", "tied": "EEE", "full": "VVV"}
+
+
+class Structure(NamedTuple):
+    volume: str
+    shape: str
+    orientation: str
+
+    @classmethod
+    def named(cls, name: str) -> "Structure":
+        return cls(*ALIASES.get(name, name))
+
+    @property
+    def code(self) -> str:
+        return "".join(self)
+
+    @property
+    def diagonal(self) -> bool:
+        return self.orientation == "I"
+
+    @property
+    def unit_free(self) -> bool:
+        """Does rescaling one column leave the family of models as it is?"""
+        return self.shape != "I" and self.code not in ("EVE", "VVE", "EEV", "VEV")
+
+    def n_parameters(self, k: int, d: int) -> int:
+        copies = {"I": 0, "E": 1, "V": k}
+        sizes = (1, d - 1, d * (d - 1) // 2)
+        return sum(copies[letter] * size for letter, size in zip(self, sizes, strict=True))
+
+    def rows_needed(self, d: int) -> int:
+        """The fewest rows that determine what one component has of its own."""
+        if self.orientation == "V" and d > 1:
+            return d + 1
+        if self.code in ("EVE", "VVE") and d > 1:
+            return 3  # two rows could turn a common axis to where they have no spread
+        return 2 if self.volume == "V" or (self.shape == "V" and d > 1) else 1
+
+    def m_step(self, scatter: Array, counts: Array, previous: Array, floor: Array) -> Array:
+        """Covariances from each component's scatter about its mean: (..., K, d[, d])."""
+        counts = counts[..., None]
+        if self.diagonal:
+            if self.code in ("VEI", "EVI"):  # these divide by the scatter
+                scatter = scatter + counts * floor
+            return self._variances(scatter, counts, previous)
+        if self.code == "VVV":
+            return scatter / counts[..., None]
+        if self.code == "EEE":
+            return _pool(scatter, -3) / _pool(counts, -2)[..., None] + np.zeros_like(scatter)
+        scatter = scatter + counts[..., None] * np.diag(floor)
+        if self.code == "VEE":
+            return _proportional(scatter, counts, previous, floor)
+        if self.code == "EVV":
+            volumes = _volumes(scatter, floor)
+            return scatter * (_pool(volumes, -2) / _pool(counts, -2) / volumes)[..., None]
+        if self.orientation == "V":
+            values, axes = _eigh(scatter)
+            earlier = _volumes(previous, floor) if self.volume == "V" else values
+            variances = self._variances(np.maximum(values, counts * floor.min()), counts, earlier)
+        else:
+            variances, axes = self._common_axes(scatter, counts, previous, floor)
+        covariances = (axes * variances[..., None, :]) @ axes.mT
+        return (covariances + covariances.mT) / 2
+
+    def _variances(self, scatter: Array, counts: Array, previous: Array) -> Array:
+        """The rule for volume and shape, along axes that are already chosen."""
+        if self.shape == "I":
+            scatter = _mean(scatter) + np.zeros_like(scatter)
+        elif self.volume == "V" and self.shape == "E":
+            shape = _pool(scatter / _geometric_mean(previous), -2)
+            return _mean(scatter / shape) / counts * shape
+        elif self.volume == "E" and self.shape == "V":
+            volumes = _geometric_mean(scatter)
+            return scatter * (_pool(volumes, -2) / _pool(counts, -2) / volumes)
+        if self.volume == "V":
+            return scatter / counts
+        return _pool(scatter, -2) / _pool(counts, -2) + np.zeros_like(scatter)
+
+    def _common_axes(
+        self, scatter: Array, counts: Array, previous: Array, floor: Array
+    ) -> tuple[Array, Array]:
+        k, d = scatter.shape[-3:-1]
+        # Matrices with the same axes share them with any blend; an uneven one avoids ties.
+        blend = np.sqrt(np.arange(2, k + 2))[:, None] * previous.reshape(*counts.shape[:-1], d * d)
+        axes = _eigh(_pool(blend, -2).reshape(*counts.shape[:-2], 1, d, d))[1]
+        turned, least = axes.mT @ scatter @ axes, counts * floor.min()
+        diagonal = turned.diagonal(axis1=-2, axis2=-1)  # a view: it follows the rotations
+        variances = self._variances(np.maximum(diagonal, least), counts, previous)
+        for _ in range(2):
+            precisions = (1 / variances).reshape(-1, k, d)
+            rotate(turned.reshape(-1, k, d, d), precisions, axes.reshape(-1, d, d))
+            variances = self._variances(np.maximum(diagonal, least), counts, previous)
+        return variances, axes
+
+
+def _proportional(scatter: Array, counts: Array, previous: Array, floor: Array) -> Array:
+    common = _pool(scatter / _volumes(previous, floor)[..., None], -3)
+    whiten = factor(common, floor)[0]
+    traces = (whiten.mT @ whiten * scatter).sum(axis=(-2, -1), keepdims=True)
+    return traces / (len(floor) * counts[..., None]) * common
+
+
+def _volumes(matrices: Array, floor: Array) -> Array:
+    """Each determinant to the power 1 / d, up to a common factor: (..., K, 1)."""
+    return np.exp(factor(matrices, floor)[1] * (-2 / len(floor)))[..., None]
+
+
+def _eigh(matrices: Array) -> tuple[Array, Array]:
+    # One start's NaN must not raise for the others; its own objective shows the failure.
+    return np.linalg.eigh(np.where(np.isfinite(matrices), matrices, 0.0))
+
+
+def _pool(values: Array, axis: int) -> Array:
+    return np.add.reduce(values, axis, keepdims=True)
+
+
+def _mean(values: Array) -> Array:
+    return _pool(values, -1) / values.shape[-1]
+
+
+def _geometric_mean(values: Array) -> Array:
+    return np.exp(_mean(np.log(values)))

@@ -1,0 +1,53 @@
+"""The compile policy: lazy, cached on disk, free of the GIL, and true to NaN and infinity."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from numba import njit
+from numba.core import event
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_VERSION = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls."""
+    # Numba's cache sees edits to the defining file only, so the name covers all the others.
+    function.__qualname__ += f"_{_VERSION:08x}"
+    try:
+        return njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no directory is writable
+        return njit(**_OPTIONS)(function)
+
+
+def part(function: F) -> F:
+    """Compile a function that only kernels call. It may not allocate."""
+    return njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+
+
+def inline(function: F) -> F:
+    """Compile a part that is small enough to be copied into its callers."""
+    return njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_OPTIONS)(function)
+
+
+@contextmanager
+def on_first_compile(notify: Callable[[], object]) -> Iterator[None]:
+    """Call `notify` once, if anything inside the block has to be compiled."""
+    pending = [notify]
+
+    class Listener(event.Listener):
+        def on_start(self, _: object) -> None:
+            while pending:
+                pending.pop()()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

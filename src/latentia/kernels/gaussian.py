@@ -1,0 +1,281 @@
+"""The fused pass of a Gaussian mixture: densities, posteriors and moments, a tile at a time.
+
+Fitting and prediction are the same pass with different outputs. Parameters may have a leading
+axis of independent starts, which then share each loaded tile.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from latentia.engine import Array
+from latentia.kernels import holes as missing
+from latentia.kernels.compiler import kernel, part
+from latentia.kernels.gaussian_tiles import (
+    add_diagonal_moments,
+    add_scatter,
+    centre_rows,
+    compact,
+    count_rows,
+    diagonal_density,
+    full_density,
+)
+from latentia.kernels.simd import WIDE, fill_wide, item, load_wide, select, store
+from latentia.kernels.tiles import (
+    Table,
+    forbid_others,
+    load_tile,
+    load_weights,
+    padded,
+    scratch,
+    softmax,
+    table,
+    write_best,
+)
+
+# Posteriors under e**-45 of a row's best vanish in float64 sums, so fitting skips those rows.
+_FITTING_CUT, _PREDICTING_CUT = -45.0, -707.0
+_NO_1D, _NO_2D, _NO_3D = np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0))
+_NO_4D, _NO_INDEX = np.empty((0, 0, 0, 0)), np.empty(0, np.intp)
+
+
+class Components(NamedTuple):
+    """What the densities depend on. With noise, `constants` has one more entry than `means`."""
+
+    means: Array  # (..., K, d)
+    whiten: Array  # (..., K, d, d), or (..., K, d) if diagonal
+    constants: Array  # (..., K): log weight plus the log-density at the mean
+    noise: Array | None = None  # (d,): each column's log-density under the uniform component
+
+
+class Moments(NamedTuple):
+    """Sums over rows of responsibility times 1, (x - mean) and its square."""
+
+    counts: Array
+    first: Array
+    second: Array
+
+
+class Outputs(NamedTuple):
+    """Arrays to fill with a result per row; an empty one is not wanted."""
+
+    density: Array = _NO_1D  # (n,)
+    best: Array = _NO_INDEX  # (n,)
+    posterior: Array = _NO_2D  # (n, K)
+    shifts: Array = _NO_2D  # (n, d), zeroed: see `holes.write_shifts`
+
+
+def moments(
+    X: Array,
+    has_holes: bool,
+    components: Components,
+    weights: Array | None = None,
+    labels: Array | None = None,
+    given: Array | None = None,
+) -> tuple[Moments, Array]:
+    """The E-step: moments and log-likelihood. `given` (..., K, n) replaces the posteriors."""
+    stack = components.means.shape[:-2]
+    means, whiten, constants, noise, holes = _arrange(components, has_holes)
+    counts, first, second = np.zeros(constants.shape), np.zeros(means.shape), np.zeros(whiten.shape)
+    log_likelihood = np.zeros(len(means))
+    _sweep(
+        table(X),
+        _NO_1D if weights is None else weights,
+        _NO_INDEX if labels is None else labels,
+        _NO_3D if given is None else np.ascontiguousarray(given).reshape(*counts.shape, -1),
+        means,
+        whiten,
+        constants,
+        noise,
+        has_holes,
+        holes,
+        (log_likelihood, counts, first, second),
+        _NO_OUTPUTS,
+    )
+    if holes is not None:
+        spread = holes.spread[..., : means.shape[1]].transpose(0, 3, 1, 2)
+        second += spread + np.tril(spread, -1).mT
+    sums = Moments(
+        counts.reshape(components.constants.shape),
+        first.reshape(components.means.shape),
+        second.reshape(components.whiten.shape),
+    )
+    return sums, log_likelihood.reshape(stack)[()]
+
+
+def predict(
+    X: Array, has_holes: bool, components: Components, out: Outputs, labels: Array | None = None
+) -> None:
+    """Fill `out` for the rows of `X`."""
+    means, whiten, constants, noise, holes = _arrange(components, has_holes)
+    labels = _NO_INDEX if labels is None else labels
+    sums = (np.zeros(1), _NO_2D, _NO_3D, _NO_4D)
+    _sweep(
+        table(X),
+        _NO_1D,
+        labels,
+        _NO_3D,
+        means,
+        whiten,
+        constants,
+        noise,
+        has_holes,
+        holes,
+        sums,
+        tuple(out),
+    )
+
+
+_NO_OUTPUTS = tuple(Outputs())
+
+
+def _arrange(
+    components: Components, has_holes: bool
+) -> tuple[Array, Array, Array, Array, missing.Holes | None]:
+    k, d = components.means.shape[-2:]
+    means = np.ascontiguousarray(components.means).reshape(-1, k, d)
+    whiten = np.ascontiguousarray(components.whiten).reshape(len(means), k, -1, d)
+    constants = np.ascontiguousarray(components.constants).reshape(len(means), -1)
+    noise = _NO_1D if components.noise is None else components.noise
+    correlated = has_holes and whiten.shape[2] > 1
+    holes = missing.prepare(means, whiten, _TILE_ROWS) if correlated else None
+    return means, whiten, constants, noise, holes
+
+
+_TILE_ROWS = 256
+
+
+@kernel
+def _sweep(
+    X: Table,
+    weights: Array,
+    labels: Array,
+    given: Array,
+    means: Array,
+    whiten: Array,
+    constants: Array,
+    noise: Array,
+    has_holes: bool,
+    holes: missing.Holes | None,  # None compiles without the code for them
+    sums: tuple[Array, ...],
+    outputs: tuple[Array, ...],
+) -> None:
+    log_likelihood, counts, first, second = sums
+    density, best, posterior, shifts = outputs
+    starts, components, d = means.shape
+    diagonal, fitting = whiten.shape[2] == 1, counts.size > 0
+    tile, scores = scratch(d, _TILE_ROWS), scratch(constants.shape[1], _TILE_ROWS)
+    centred, weighted = scratch(d, _TILE_ROWS), scratch(d, _TILE_ROWS)
+    spare = scratch(4, _TILE_ROWS)
+    row_weights, row_density, kept_shares, noise_density = spare[0], spare[1], spare[2], spare[3]
+    index = np.empty(_TILE_ROWS, np.intp)
+    # Gathering a row costs about as much as its moments do in a few columns.
+    worth_compacting = 0.2 if diagonal else min(0.75, d / 32)
+
+    start = 0
+    while start < X.rows:
+        size = min(_TILE_ROWS, X.rows - start)
+        if holes is not None:
+            size, holed_rows, cells = missing.find(X, start, size, holes)
+        width = padded(size)
+        load_tile(X, start, size, tile)
+        load_weights(weights, start, size, row_weights)
+        if noise.size:
+            _uniform_density(tile, width, noise, noise_density)
+
+        for s in range(starts):
+            if holes is not None:
+                missing.condition(tile, holed_rows, s, holes)
+            if given.size:
+                _load_shares(given[s], start, size, row_weights, scores)
+            else:
+                for k in range(components):
+                    mean, factor, constant = means[s, k], whiten[s, k], constants[s, k]
+                    if holes is not None:
+                        missing.complete(tile, cells, k, holes)
+                    if diagonal:
+                        diagonal_density(tile, width, mean, factor, constant, has_holes, scores[k])
+                    else:
+                        full_density(tile, width, mean, factor, constant, scores[k])
+                    if holes is not None:
+                        missing.marginalise(scores, holed_rows, k, holes)
+                for i in range(0, width if noise.size else 0, WIDE):
+                    joint = load_wide(noise_density, (i,)) + constants[s, components]
+                    store(scores, (components, i), joint)
+                if labels.size:
+                    forbid_others(labels, start, size, scores)
+                if best.size:
+                    write_best(scores, size, row_density, best[start:])
+                if fitting or density.size or posterior.size:
+                    cut = _FITTING_CUT if fitting else _PREDICTING_CUT
+                    log_likelihood[s] += softmax(scores, width, row_weights, cut, row_density)
+
+            if not fitting:
+                _write_rows(row_density, scores, size, density[start:], posterior[start:])
+                if holes is not None:  # noqa: SIM102 (Numba prunes only the plain test)
+                    if shifts.size:
+                        missing.write_shifts(scores, components, cells, holes, shifts[start:])
+                continue
+
+            for k in range(len(scores)):
+                count, used = count_rows(scores[k], width)
+                counts[s, k] += count
+                if used == 0 or k == components:
+                    continue
+                if holes is not None:
+                    missing.complete(tile, cells, k, holes)
+                rows, shares, span, mean = tile, scores[k], width, means[s, k]
+                if used < worth_compacting * size:
+                    span = compact(tile, size, shares, index, centred, kept_shares)
+                    rows, shares = centred, kept_shares
+                if diagonal:
+                    add_diagonal_moments(
+                        rows, span, shares, mean, whiten[s, k], has_holes, first[s, k], second[s, k]
+                    )
+                else:
+                    centre_rows(rows, span, shares, mean, centred, weighted, first[s, k])
+                    add_scatter(weighted, centred, span, second[s, k])
+            if holes is not None:
+                missing.add_spread(scores, components, holed_rows, s, holes)
+        start += size
+    _mirror(second)
+
+
+@part
+def _uniform_density(tile: Array, width: int, noise: Array, out: Array) -> None:
+    for i in range(0, width, WIDE):
+        density = fill_wide(0.0)
+        for j in range(noise.size):
+            x = load_wide(tile, (j, i))
+            density += select(x == x, item(noise, (j,)), 0.0)
+        store(out, (i,), density)
+
+
+@part
+def _load_shares(given: Array, start: int, size: int, weights: Array, scores: Array) -> None:
+    for k in range(len(scores)):
+        for i in range(size):
+            store(scores, (k, i), item(given, (k, start + i)) * item(weights, (i,)))
+        for i in range(size, padded(size)):
+            store(scores, (k, i), 0.0)
+
+
+@part
+def _write_rows(
+    row_density: Array, scores: Array, size: int, density: Array, posterior: Array
+) -> None:
+    for i in range(size if density.size else 0):
+        store(density, (i,), item(row_density, (i,)))
+    for k in range(posterior.shape[1]):
+        for i in range(size):
+            store(posterior, (i, k), item(scores, (k, i)))
+
+
+@part
+def _mirror(second: Array) -> None:
+    starts, components, rows, _ = second.shape
+    for s in range(starts):
+        for k in range(components):
+            for a in range(rows):
+                for b in range(a):
+                    store(second, (s, k, b, a), item(second, (s, k, a, b)))

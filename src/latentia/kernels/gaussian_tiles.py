@@ -1,0 +1,185 @@
+"""One Gaussian component on one tile: its log-densities, and its moments about its own mean.
+
+`whiten` is the inverse of the covariance's Cholesky factor. For a diagonal covariance it is a
+single row, and so is the second moment.
+"""
+
+import math
+
+from latentia.engine import Array
+from latentia.kernels.compiler import part
+from latentia.kernels.simd import (
+    LANES,
+    WIDE,
+    fill,
+    fill_wide,
+    item,
+    load,
+    load_wide,
+    select,
+    store,
+    total,
+)
+from latentia.kernels.tiles import padded
+
+HALF_LOG_TAU = 0.5 * math.log(math.tau)
+
+
+@part
+def full_density(
+    tile: Array, width: int, mean: Array, whiten: Array, constant: float, out: Array
+) -> None:
+    d = mean.size
+    head = d % 4  # the triangle's short rows; the rest go four at a time
+    for i in range(0, width, WIDE):
+        distance = fill_wide(0.0)
+        for a in range(head):
+            z0 = fill_wide(0.0)
+            for b in range(a + 1):
+                z0 += item(whiten, (a, b)) * (load_wide(tile, (b, i)) - item(mean, (b,)))
+            distance += z0 * z0
+        for a in range(head, d, 4):
+            z0 = z1 = z2 = z3 = fill_wide(0.0)
+            for b in range(a + 2):
+                x = load_wide(tile, (b, i)) - item(mean, (b,))
+                z0 += item(whiten, (a, b)) * x
+                z1 += item(whiten, (a + 1, b)) * x
+                z2 += item(whiten, (a + 2, b)) * x
+                z3 += item(whiten, (a + 3, b)) * x
+            x = load_wide(tile, (a + 2, i)) - item(mean, (a + 2,))
+            z2 += item(whiten, (a + 2, a + 2)) * x
+            z3 += item(whiten, (a + 3, a + 2)) * x
+            x = load_wide(tile, (a + 3, i)) - item(mean, (a + 3,))
+            z3 += item(whiten, (a + 3, a + 3)) * x
+            distance = distance + z0 * z0 + z1 * z1 + z2 * z2 + z3 * z3
+        store(out, (i,), constant - 0.5 * distance)
+
+
+@part
+def diagonal_density(
+    tile: Array, width: int, mean: Array, whiten: Array, constant: float, holes: bool, out: Array
+) -> None:
+    for i in range(0, width, WIDE):
+        store(out, (i,), fill_wide(constant))
+    for j in range(mean.size):
+        centre, scale = item(mean, (j,)), item(whiten, (0, j))
+        half_precision = 0.5 * scale * scale
+        # A missing cell takes back its column's share of the constant.
+        refund = math.log(scale) - HALF_LOG_TAU if holes else 0.0
+        for i in range(0, width, WIDE):
+            x = load_wide(tile, (j, i)) - centre
+            cost = x * half_precision * x
+            if holes:
+                cost = select(x == x, cost, refund)
+            store(out, (i,), load_wide(out, (i,)) - cost)
+
+
+@part
+def count_rows(shares: Array, width: int) -> tuple[float, int]:
+    """The sum of a component's responsibilities, and how many are not zero."""
+    count = used = fill_wide(0.0)
+    for i in range(0, width, WIDE):
+        share = load_wide(shares, (i,))
+        count += share
+        used += select(share > 0.0, 1.0, 0.0)
+    return total(count), int(total(used))
+
+
+@part
+def compact(
+    tile: Array, size: int, shares: Array, index: Array, kept: Array, kept_shares: Array
+) -> int:
+    """Copy the rows with any responsibility to the front of `kept`; return its width."""
+    used = 0
+    for i in range(size):
+        store(index, (used,), i)
+        store(kept_shares, (used,), item(shares, (i,)))
+        used += item(shares, (i,)) > 0.0
+    store(kept_shares, (used,), fill_wide(0.0))
+    for j in range(tile.shape[0]):
+        for i in range(used):
+            store(kept, (j, i), item(tile, (j, item(index, (i,)))))
+        store(kept, (j, used), fill_wide(0.0))
+    return padded(used)
+
+
+@part
+def centre_rows(
+    tile: Array,
+    width: int,
+    shares: Array,
+    mean: Array,
+    centred: Array,
+    weighted: Array,
+    first: Array,
+) -> None:
+    """Fill `centred` and `weighted` for `add_scatter`, and add the first moment."""
+    for j in range(mean.size):
+        centre, moment = item(mean, (j,)), fill_wide(0.0)
+        for i in range(0, width, WIDE):
+            x = load_wide(tile, (j, i)) - centre
+            share = x * load_wide(shares, (i,))
+            store(centred, (j, i), x)
+            store(weighted, (j, i), share)
+            moment += share
+        first[j] += total(moment)
+
+
+@part
+def add_scatter(weighted: Array, centred: Array, width: int, second: Array) -> None:
+    """Add ``weighted @ centred.T`` to the lower triangle; what lands above it is meaningless."""
+    d = second.shape[0]
+    head = d % 4
+    for a in range(head):
+        for b in range(a + 1):
+            product = fill_wide(0.0)
+            for i in range(0, width, WIDE):
+                product += load_wide(weighted, (a, i)) * load_wide(centred, (b, i))
+            second[a, b] += total(product)
+    for a in range(head, d, 4):
+        for b in range(0, a + 4, 2):
+            c = min(b + 1, d - 1)
+            b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = fill(0.0)
+            for i in range(0, width, LANES):
+                x, y = load(centred, (b, i)), load(centred, (c, i))
+                w = load(weighted, (a, i))
+                b0, c0 = b0 + w * x, c0 + w * y
+                w = load(weighted, (a + 1, i))
+                b1, c1 = b1 + w * x, c1 + w * y
+                w = load(weighted, (a + 2, i))
+                b2, c2 = b2 + w * x, c2 + w * y
+                w = load(weighted, (a + 3, i))
+                b3, c3 = b3 + w * x, c3 + w * y
+            for column, sums in ((b, (b0, b1, b2, b3)), (c, (c0, c1, c2, c3))):
+                for row in range(4):
+                    at = (a + row, column)
+                    store(second, at, item(second, at) + total(sums[row]))
+                if b == c:
+                    break
+
+
+@part
+def add_diagonal_moments(
+    tile: Array,
+    width: int,
+    shares: Array,
+    mean: Array,
+    whiten: Array,
+    holes: bool,
+    first: Array,
+    second: Array,
+) -> None:
+    for j in range(mean.size):
+        centre = item(mean, (j,))
+        variance = 1 / item(whiten, (0, j)) ** 2 if holes else 0.0
+        moment = square = fill_wide(0.0)
+        for i in range(0, width, WIDE):
+            x, share = load_wide(tile, (j, i)) - centre, load_wide(shares, (i,))
+            if holes:
+                square += share * select(x == x, 0.0, variance)
+                x = select(x == x, x, 0.0)
+            share *= x
+            moment += share
+            square += share * x
+        store(first, (j,), item(first, (j,)) + total(moment))
+        store(second, (0, j), item(second, (0, j)) + total(square))

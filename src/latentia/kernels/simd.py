@@ -1,0 +1,188 @@
+"""Vectors of float64 for Numba, as wide as the CPU's registers.
+
+Arithmetic and comparisons work on vectors, and a number among them fills every lane. A `wide`
+vector is two registers, which gives a dependent chain of operations enough work to hide its
+latency. Indices are not checked and do not wrap around.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Vector: TypeAlias = Any
+Typed: TypeAlias = tuple[Any, Callable[..., Any]]
+
+_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES) + ","
+LANES = 8 if "+avx512f," in _FEATURES else 4 if "+avx," in _FEATURES else 2
+WIDE = 2 * LANES
+
+_I32, _I64, _F64 = ir.IntType(32), ir.IntType(64), ir.DoubleType()
+
+
+class VectorType(types.Type):
+    def __init__(self, lanes: int, mask: bool = False) -> None:
+        self.lanes = lanes
+        self.llvm = ir.VectorType(ir.IntType(1) if mask else _F64, lanes)
+        super().__init__(f"{'Mask' if mask else 'Vector'}{lanes}")
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: VectorType) -> None:
+        super().__init__(manager, kind, kind.llvm)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: int) -> Any:
+    if isinstance(kind, VectorType):
+        return value
+    number = context.cast(builder, value, kind, types.float64)
+    first = builder.insert_element(VectorType(lanes).llvm(ir.Undefined), number, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes)(None))
+
+
+def _pointer(context: Any, builder: Any, kinds: Any, values: Any, to: Any) -> Any:
+    array = context.make_array(kinds[0])(context, builder, values[0])
+    index = cgutils.unpack_tuple(builder, values[1])
+    item = cgutils.get_item_pointer(context, builder, kinds[0], array, index)
+    return builder.bitcast(item, to.as_pointer())
+
+
+def _index(array: Any) -> Any:
+    return types.UniTuple(types.intp, array.ndim)
+
+
+def _define(operators: list[Any], build: Callable[..., Any], mask: bool = False) -> None:
+    def typer(left: Any, right: Any) -> VectorType | None:
+        lanes = {kind.lanes for kind in (left, right) if isinstance(kind, VectorType)}
+        return VectorType(lanes.pop(), mask) if len(lanes) == 1 else None
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = signature.return_type.lanes
+        pairs = zip(args, signature.args, strict=True)
+        return build(builder, *(_spread(context, builder, *pair, lanes) for pair in pairs))
+
+    for op in operators:
+        type_callable(op)(lambda _: typer)
+        lower_builtin(op, VectorType, VectorType)(emit)
+        lower_builtin(op, VectorType, types.Number)(emit)
+        lower_builtin(op, types.Number, VectorType)(emit)
+
+
+_FUSE = ("contract",)  # allows fused multiply-add, and nothing else
+_define([operator.add, operator.iadd], lambda b, x, y: b.fadd(x, y, flags=_FUSE))
+_define([operator.sub, operator.isub], lambda b, x, y: b.fsub(x, y, flags=_FUSE))
+_define([operator.mul, operator.imul], lambda b, x, y: b.fmul(x, y, flags=_FUSE))
+_define([operator.truediv], lambda b, x, y: b.fdiv(x, y))
+_define([operator.lt], lambda b, x, y: b.fcmp_ordered("<", x, y), mask=True)
+_define([operator.gt], lambda b, x, y: b.fcmp_ordered(">", x, y), mask=True)
+_define([operator.eq], lambda b, x, y: b.fcmp_ordered("==", x, y), mask=True)
+
+
+def _constructors(lanes: int) -> tuple[Any, Any]:
+    vector = VectorType(lanes)
+
+    def load(_: Any, array: Any, index: Any) -> Typed:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            at = _pointer(context, builder, signature.args, args, vector.llvm)
+            return builder.load(at, align=8)
+
+        return vector(array, _index(array)), emit
+
+    def fill(_: Any, number: Any) -> Typed:
+        return vector(number), lambda c, b, _, args: _spread(c, b, args[0], number, lanes)
+
+    return intrinsic(load), intrinsic(fill)
+
+
+load, fill = _constructors(LANES)
+load_wide, fill_wide = _constructors(WIDE)
+
+
+@intrinsic
+def item(_: Any, array: Any, index: Any) -> Typed:
+    """``array[index]`` without the test for negative indices."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = context.get_data_type(array.dtype)
+        return builder.load(_pointer(context, builder, signature.args, args, kind))
+
+    return array.dtype(array, _index(array)), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Typed:
+    """Write a vector, or one number of the array's type."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        at = _pointer(context, builder, signature.args, args, args[2].type)
+        builder.store(args[2], at, align=array.dtype.bitwidth // 8)
+
+    kind = value if isinstance(value, VectorType) else array.dtype
+    return types.void(array, _index(array), kind), emit
+
+
+@intrinsic
+def select(_: Any, mask: Any, yes: Any, no: Any) -> Typed:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = _spread(context, builder, args[1], yes, mask.lanes)
+        return builder.select(args[0], first, _spread(context, builder, args[2], no, mask.lanes))
+
+    return VectorType(mask.lanes)(mask, yes, no), emit
+
+
+def _reduction(combine: Callable[..., Any]) -> Any:
+    def reduce(_: Any, vector: Any) -> Typed:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            value, half = args[0], vector.lanes // 2
+            while half:
+                picks = [ir.VectorType(_I32, half)(list(range(at, at + half))) for at in (0, half)]
+                value = combine(builder, *(builder.shuffle_vector(value, value, p) for p in picks))
+                half //= 2
+            return builder.extract_element(value, _I32(0))
+
+        return types.float64(vector), emit
+
+    return intrinsic(reduce)
+
+
+total = _reduction(lambda b, x, y: b.fadd(x, y))
+lowest = _reduction(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+
+
+def _shift_bits(direction: str) -> Any:
+    def shift(_: Any, vector: Any) -> Typed:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            integers = ir.VectorType(_I64, vector.lanes)
+            bits = builder.bitcast(args[0], integers)
+            bits = getattr(builder, direction)(bits, integers([52] * vector.lanes))
+            if direction == "lshr":
+                bits = builder.or_(bits, integers([0x433 << 52] * vector.lanes))
+            return builder.bitcast(bits, vector.llvm)
+
+        return vector(vector), emit
+
+    return intrinsic(shift)
+
+
+# These map 2**52 + e to the number whose exponent field is e, and back.
+into_exponent, from_exponent = _shift_bits("shl"), _shift_bits("lshr")
+
+
+def _reader(kind: Any) -> Any:
+    def read(_: Any, address: Any) -> Typed:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            at = builder.inttoptr(args[0], context.get_data_type(kind).as_pointer())
+            return context.cast(builder, builder.load(at, align=1), kind, types.float64)
+
+        return types.float64(types.intp), emit
+
+    return intrinsic(read)
+
+
+read_float64, read_float32 = _reader(types.float64), _reader(types.float32)

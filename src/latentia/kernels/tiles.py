@@ -1,0 +1,129 @@
+"""Tiles: a few rows of a table, transposed so that rows are the vector lanes.
+
+A tile holds `size` rows, padded to a `width` that is a whole number of wide vectors.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from latentia.engine import Array
+from latentia.kernels.compiler import inline, kernel, part
+from latentia.kernels.elementary import exp, log
+from latentia.kernels.simd import (
+    WIDE,
+    fill_wide,
+    item,
+    load_wide,
+    read_float32,
+    read_float64,
+    select,
+    store,
+    total,
+)
+
+
+class Table(NamedTuple):
+    """A float32 or float64 matrix by address, so that one compiled kernel reads every layout."""
+
+    address: int
+    rows: int
+    row_stride: int
+    column_stride: int
+    itemsize: int
+
+
+def table(X: Array) -> Table:
+    """Describe `X`, which the caller must keep alive."""
+    return Table(X.ctypes.data, len(X), X.strides[0], X.strides[1], X.itemsize)
+
+
+@kernel
+def scratch(rows: int, columns: int) -> Array:
+    """An empty matrix whose rows start on cache lines, and in different cache sets."""
+    stride = (columns + 15) // 16 * 16 + 8
+    flat = np.empty(rows * stride + 8)
+    skip = -(np.intp(flat.ctypes.data) // 8) % 8
+    return flat[skip : skip + rows * stride].reshape(rows, stride)
+
+
+@inline
+def padded(size: int) -> int:
+    return (size + WIDE - 1) // WIDE * WIDE
+
+
+@inline
+def cell(X: Table, row: int, column: int) -> float:
+    address = X.address + row * X.row_stride + column * X.column_stride
+    return read_float64(address) if X.itemsize == 8 else read_float32(address)
+
+
+@part
+def load_tile(X: Table, start: int, size: int, tile: Array) -> None:
+    for j in range(tile.shape[0]):
+        for i in range(size):
+            store(tile, (j, i), cell(X, start + i, j))
+        for i in range(size, padded(size)):
+            store(tile, (j, i), 0.0)
+
+
+@part
+def load_weights(weights: Array, start: int, size: int, out: Array) -> None:
+    """Row weights, all 1 if there are none; the padding weighs nothing."""
+    for i in range(size):
+        store(out, (i,), item(weights, (start + i,)) if weights.size else 1.0)
+    for i in range(size, padded(size)):
+        store(out, (i,), 0.0)
+
+
+@part
+def forbid_others(labels: Array, start: int, size: int, scores: Array) -> None:
+    """Leave each labelled row only its own component."""
+    for i in range(size):
+        label = item(labels, (start + i,))
+        if label >= 0:
+            own = item(scores, (label, i))
+            for k in range(scores.shape[0]):
+                store(scores, (k, i), -math.inf)
+            store(scores, (label, i), own)
+
+
+@part
+def softmax(scores: Array, width: int, weights: Array, cut: float, density: Array) -> float:
+    """Turn joint log-densities into weighted posteriors, in place; return the log-likelihood.
+
+    A posterior whose logarithm is `cut` below the row's best becomes zero. Each row's own
+    log-density goes to `density`.
+    """
+    log_likelihood = fill_wide(0.0)
+    for i in range(0, width, WIDE):
+        peak, mass = fill_wide(-1e308), fill_wide(0.0)
+        for k in range(scores.shape[0]):
+            score = load_wide(scores, (k, i))
+            peak = select(score > peak, score, peak)
+        for k in range(scores.shape[0]):
+            share = exp(load_wide(scores, (k, i)) - peak, cut)
+            store(scores, (k, i), share)
+            mass += share
+        weight, row_density = load_wide(weights, (i,)), peak + log(mass, 0.0)
+        store(density, (i,), row_density)
+        log_likelihood += select(weight > 0.0, weight * row_density, 0.0)
+        scale = select(mass > 0.0, weight / mass, 0.0)
+        for k in range(scores.shape[0]):
+            store(scores, (k, i), load_wide(scores, (k, i)) * scale)
+    return total(log_likelihood)
+
+
+@part
+def write_best(scores: Array, size: int, spare: Array, out: Array) -> None:
+    """The first component with the highest score, for each row."""
+    for i in range(0, size, WIDE):
+        peak, best = load_wide(scores, (0, i)), fill_wide(0.0)
+        for k in range(1, scores.shape[0]):
+            score = load_wide(scores, (k, i))
+            best = select(score > peak, k, best)
+            peak = select(score > peak, score, peak)
+        store(spare, (i,), best)
+    for i in range(size):
+        store(out, (i,), np.intp(item(spare, (i,))))

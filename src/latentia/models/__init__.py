@@ -1,0 +1,1 @@
+"""Models for the engine, their starts, and the search among starts."""

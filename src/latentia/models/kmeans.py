@@ -1,0 +1,147 @@
+"""k-means: EM in which each row belongs wholly to its nearest centre (Lloyd, 1982)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from latentia.data.batch import Batch
+from latentia.data.columns import Columns
+from latentia.engine import Array, Data
+from latentia.kernels import nearest
+
+
+class Centres(NamedTuple):
+    """Build these with `KMeans.start`."""
+
+    points: Array  # (..., K, d)
+    travel: Array  # (..., groups): how far centres may have moved since the start
+    settled: Array  # (...): was the last move within the tolerance?
+
+
+class Assignment(NamedTuple):
+    counts: Array
+    first: Array
+    farthest: list[tuple[Array, Array]]  # distances and rows; adding lists joins the chunks'
+
+
+@dataclass(frozen=True, eq=False)
+class KMeans:
+    """The objective is minus the inertia, in multiples of `unit`.
+
+    The centres stop once their squared moves sum to `least_move` or less.
+    """
+
+    k: int
+    columns: Columns
+    least_move: float = 0.0
+    rows_needed = 1
+
+    @property
+    def n_states(self) -> int:
+        return self.k
+
+    @property
+    def unit(self) -> float:
+        return float(self.columns.floor.min())
+
+    @property
+    def row_cost(self) -> float:
+        d = len(self.columns.centre)
+        return 100 + d * (10 + self.k / 2)
+
+    def margin(self, objective: float) -> float:
+        return 1e-7 * abs(objective)
+
+    def start(self, points: Array) -> Centres:
+        *stack, k, d = points.shape
+        groups = -(-k // nearest.group_size(k, d))
+        return Centres(points, np.zeros((*stack, groups)), np.zeros(stack, bool))
+
+    def with_memo(self, batch: Batch) -> Batch:
+        """Room for the bounds that let one run skip most distances."""
+        groups = -(-self.k // nearest.group_size(self.k, batch.X.shape[1]))
+        return batch._replace(memo=np.zeros((len(batch.X), 1 + groups)))
+
+    def e_step(self, params: Centres, batch: Batch) -> tuple[Assignment, Any]:
+        sums = nearest.assign(
+            batch.X, batch.has_holes, params.points, params.travel, batch.weights, batch.memo
+        )
+        farthest = [(sums.far_distances, batch.X[sums.far_rows])]
+        return Assignment(sums.counts, sums.first, farthest), -sums.inertia[()] / self.unit
+
+    def m_step(self, stats: Assignment, params: Centres) -> Centres:
+        seen = stats.counts > 0
+        points = params.points + stats.first / np.where(seen, stats.counts, 1.0)
+        empty = ~seen.any(axis=-1)
+        if empty.any():
+            self._relocate(points, empty, stats)
+        points = np.where(params.settled[..., None, None], params.points, points)
+        moves = np.vecdot(points - params.points, points - params.points)
+        edges = np.arange(0, self.k, nearest.group_size(*points.shape[-2:]))
+        travel = params.travel + np.sqrt(np.maximum.reduceat(moves, edges, axis=-1))
+        # Another rounding-sized move would only jitter the objective.
+        tiny = np.vecdot(np.spacing(points), np.spacing(points)) * 16 + 1e-16 * self.unit
+        still = (moves <= tiny).all(axis=-1) | (moves.sum(axis=-1) <= self.least_move)
+        return Centres(points, travel, np.asarray(still & ~empty.any(axis=-1) | params.settled))
+
+    def estimate(
+        self, data: Data, posterior: Callable[[Batch], Array], stack: tuple[int, ...] = ()
+    ) -> Centres:
+        def sums(batch: Batch) -> tuple[Array, Array]:
+            shares, offsets = posterior(batch) * batch.row_weights(), batch.X - self.columns.centre
+            return shares @ ~np.isnan(offsets), shares @ np.nan_to_num(offsets)
+
+        counts, first = data.sum(sums)
+        return self.start(self.columns.centre + first / np.maximum(counts, 1e-300))
+
+    def embed(self, X: Array) -> Array:
+        return np.nan_to_num((X - self.columns.centre) / self.columns.scale.max(), copy=False)
+
+    def flaws(self, params: Centres, n_rows: float) -> Array:
+        """None: the inertia is bounded, and an empty cluster is moved."""
+        return np.zeros(params.points.shape[:-1], int)
+
+    def order(self, params: Centres) -> Array:
+        return np.lexsort(params.points.T[::-1])
+
+    def permute(self, params: Centres, order: Array) -> Centres:
+        return self.start(params.points[order])
+
+    def squared_distances(self, params: Centres, batch: Batch) -> Array:
+        squares = np.empty((len(batch.X), self.k))
+        nearest.assign(batch.X, batch.has_holes, params.points, params.travel, squares=squares)
+        return squares
+
+    def classify(self, params: Centres, batch: Batch) -> Array:
+        batch = self.with_memo(batch)
+        self.e_step(params, batch)
+        return self.assigned(batch)
+
+    @staticmethod
+    def assigned(batch: Batch) -> Array:
+        """The labels that the last E-step left in the batch's memo."""
+        assert batch.memo is not None
+        return batch.memo[:, 0].astype(np.intp)
+
+    def log_density(self, params: Centres, batch: Batch) -> Array:
+        offsets = np.nan_to_num(batch.X - params.points[self.classify(params, batch)], copy=False)
+        return -np.vecdot(offsets, offsets) / self.unit
+
+    def posterior(self, params: Centres, batch: Batch) -> Array:
+        """Softened just enough to show each row's next best centre."""
+        squares = self.squared_distances(params, batch)
+        least = squares.min(axis=1, keepdims=True)
+        variance = max(least.mean() / batch.X.shape[1], self.unit)
+        shares = (1 + (squares - least) / (4 * variance)) ** -8
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def _relocate(self, points: Array, empty: Array, stats: Assignment) -> None:
+        """Move empty clusters, in place, onto the rows farthest from their centres."""
+        distances = np.concatenate([found[0] for found in stats.farthest], axis=-1)
+        rows = np.concatenate([found[1] for found in stats.farthest], axis=-2)
+        for start in np.ndindex(empty.shape[:-1]):
+            order = np.argsort(-distances[start])[: np.count_nonzero(distances[start])]
+            for k, row in zip(np.flatnonzero(empty[start]), rows[start][order], strict=False):
+                points[start][k] = np.where(np.isnan(row), points[start][k], row)

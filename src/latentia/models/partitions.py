@@ -1,0 +1,84 @@
+"""Ways to divide weighted points into groups, many at a time. They know nothing of models."""
+
+import numpy as np
+
+from latentia.data.batch import UNKNOWN
+from latentia.engine import Array
+
+
+def pick(odds: Array, rng: np.random.Generator, count: int = 1) -> Array:
+    """For each row of `odds`, `count` indices drawn in proportion to it."""
+    mass = odds.cumsum(axis=-1)
+    marks = rng.random((*mass.shape[:-1], count)) * mass[..., -1:]
+    return (mass[..., None, :] > marks[..., None]).argmax(axis=-1)
+
+
+class Points:
+    def __init__(self, coordinates: Array, weights: Array) -> None:
+        self.coordinates, self.weights = coordinates, weights
+        # With these extra rows, one matrix product gives squared distances.
+        squares = np.vecdot(coordinates, coordinates)
+        self.expanded = np.vstack([-2 * coordinates.T, np.ones(len(weights)), squares])
+
+    def distances(self, centres: Array) -> Array:
+        """Squared distances (..., n) from centres (..., d)."""
+        flat = centres.reshape(-1, centres.shape[-1])
+        flat = np.column_stack([flat, np.vecdot(flat, flat), np.ones(len(flat))])
+        squares = (flat @ self.expanded).reshape(*centres.shape[:-1], -1)
+        return np.abs(squares, out=squares)
+
+    def means(self, labels: Array, k: int) -> Array:
+        shares = (labels[..., None, :] == np.arange(k)[:, None]) * self.weights
+        return shares @ self.coordinates / np.maximum(shares.sum(axis=-1, keepdims=True), 1e-300)
+
+    def seed(
+        self,
+        k: int,
+        spread: Array,
+        rng: np.random.Generator,
+        anchors: Array | tuple[()] = (),
+        greedy: bool = False,
+    ) -> tuple[Array, Array]:
+        """Choose k centres for each start: the `anchors`, then points drawn at random.
+
+        Where `spread` is true, draws favour far points: k-means++ (Arthur and Vassilvitskii, 2007).
+        `greedy` keeps the best of a few such draws. Returns each point's nearest centre, and the
+        indices of the drawn points.
+        """
+        starts, shape = np.arange(len(spread)), (len(spread), len(self.weights))
+        labels, nearest = np.zeros(shape, np.intp), np.full(shape, np.inf)
+        chosen = np.zeros((len(spread), k), np.intp)
+        for j in range(k):
+            if j < len(anchors):
+                squares = self.distances(anchors[j])
+            else:
+                odds = np.where(spread[:, None], nearest, nearest > 1e-12) if j else np.ones(shape)
+                tries = 2 + int(np.log(k)) if greedy and j and spread.all() else 1
+                drawn = pick(odds * self.weights, rng, tries)
+                options = np.minimum(self.distances(self.coordinates[drawn]), nearest[:, None])
+                best = (options @ self.weights).argmin(axis=1)
+                chosen[:, j], squares = drawn[starts, best], options[starts, best]
+            labels[squares < nearest] = j
+            nearest = np.minimum(nearest, squares)
+        return labels, chosen
+
+    def lloyd(self, labels: Array, k: int, iterations: int) -> Array:
+        for _ in range(iterations):
+            labels = self.distances(self.means(labels, k)).argmin(axis=-2)
+        return labels
+
+
+def one_hot(labels: Array, k: int) -> Array:
+    """Responsibilities (..., k, n). An unknown label is spread evenly."""
+    labels = labels[..., None, :]
+    return (labels == np.arange(k)[:, None]) + (labels == UNKNOWN) / k
+
+
+def whiten(points: Array, weights: Array) -> Array:
+    """The points along their principal axes, widest first, at unit variance."""
+    shares = weights / weights.sum()
+    centred = points - shares @ points
+    variances, axes = np.linalg.eigh(centred.T * shares @ centred)
+    axes = axes[:, ::-1] * np.sign(axes.sum(axis=0) + 0.123 * axes[0])[::-1]  # fix LAPACK's signs
+    widths = np.sqrt(np.maximum(variances[::-1], 1e-12 * variances[-1] + 1e-200))
+    return centred @ (axes / widths)

@@ -1,0 +1,57 @@
+"""What the search asks of a model, beyond its E-step and M-step."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from latentia.data.batch import Batch
+from latentia.engine import Array, Data, Model
+
+
+class Searchable(Model[Any, Any], Protocol):
+    """Parameters are tuples of arrays. The steps, `estimate` and `flaws` also take a stack of
+    starts: the same tuples with a leading axis on every array.
+    """
+
+    @property
+    def k(self) -> int:
+        """The components that a search may place."""
+
+    @property
+    def n_states(self) -> int:
+        """Those, and any background components after them."""
+
+    @property
+    def row_cost(self) -> float:
+        """Roughly the operations that an E-step spends on a row."""
+
+    @property
+    def rows_needed(self) -> int:
+        """The fewest rows from which a component can be estimated."""
+
+    def margin(self, objective: float) -> float:
+        """How close two objectives are when they belong to one maximum."""
+
+    def embed(self, X: Array) -> Array:
+        """Finite coordinates in which nearby rows are likely to share a component."""
+
+    def with_memo(self, batch: Batch) -> Batch:
+        """The batch, made ready for one run of many E-steps."""
+
+    def estimate(
+        self, data: Data, posterior: Callable[[Batch], Array], stack: tuple[int, ...] = ()
+    ) -> Any:
+        """The M-step for given responsibilities, which `posterior` returns as (*stack, k, n)."""
+
+    def flaws(self, params: Any, n_rows: float) -> Array:
+        """A `Flaw` for each component."""
+
+    def posterior(self, params: Any, batch: Batch) -> Array:
+        """Responsibilities (n, n_states)."""
+
+    def log_density(self, params: Any, batch: Batch) -> Array:
+        """Each row's term of the objective."""
+
+    def order(self, params: Any) -> Array:
+        """The canonical order of the components."""
+
+    def permute(self, params: Any, order: Array) -> Any: ...
