@@ -17,6 +17,12 @@ class Columns(NamedTuple):
     floor: Array  # the least variance that a component may have
     grid: Array  # the step in which values were recorded; 0 for a constant column
 
+    @classmethod
+    def plain(cls, centre: Array, scale: float) -> "Columns":
+        """Yardsticks for continuous columns that were not measured."""
+        scales = np.full(len(centre), scale)
+        return cls(centre, scales, (_FLOOR * scales) ** 2, np.zeros(len(centre)))
+
 
 def measure(sample: Batch, table: Batch) -> Columns:
     """Measure on the sample; on the whole table only where the sample shows no spread."""

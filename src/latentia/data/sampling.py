@@ -21,11 +21,12 @@ class Sample(NamedTuple):
 
 
 def draw(batch: Batch, size: int) -> Sample:
-    """All rows, or `size` of them: one from each of `size` slices of equal weight."""
+    """All rows or, if they are many more, `size` of them: one from each of `size` slices of equal weight."""
     total = batch.total_weight
-    # Weights count as repeats, but weights below 1 do not make rows fewer.
-    n_rows = max(total, np.count_nonzero(batch.weights) if batch.weights is not None else 0)
-    if n_rows <= size:
+    # Whole weights are repeats. Others only say how the rows count against each other.
+    repeats = batch.weights is None or (batch.weights == batch.weights.round()).all()
+    n_rows = total if repeats else float(np.count_nonzero(batch.row_weights()))
+    if n_rows <= 1.5 * size:
         return Sample(distinct(batch), True, n_rows, n_rows)
     # A fixed seed: the floor comes from this sample, and no objective should depend on the seed.
     marks = (np.arange(size) + np.random.default_rng(0).random(size)) * (total / size)
@@ -60,8 +61,10 @@ def distinct(batch: Batch) -> Batch:
     """Sort the rows, and merge equal ones by adding their weights."""
     batch = batch.rows(batch.row_weights() > 0)
     keys: Array = batch.X if batch.labels is None else np.column_stack([batch.X, batch.labels])
-    keys = np.where(np.isnan(keys), np.inf, keys)
-    order = np.lexsort(keys.T[::-1])
+    keys = np.where(np.isnan(keys), 1e300, keys.astype(float))
+    order = np.lexsort(keys.T[:2][::-1])
+    if (np.diff(keys[order, :2], axis=0) == 0).all(axis=1).any():
+        order = np.lexsort(keys.T[::-1])  # two columns usually decide, at a fraction of the cost
     keys = keys[order]
     firsts = np.flatnonzero(np.concatenate([[True], (keys[1:] != keys[:-1]).any(axis=1)]))
     weights = np.add.reduceat(batch.row_weights()[order], firsts)

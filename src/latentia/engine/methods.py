@@ -7,6 +7,7 @@ a leading axis and returns one objective per start.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -29,10 +30,8 @@ class EM:
     """Plain EM (Dempster, Laird and Rubin, 1977)."""
 
     def __call__(self, model: Model[P, Any], data: Any, params: P) -> Iterator[Step]:
-        passes = 0
-        while True:
+        for passes in count(1):
             stats, objective = expect(model, data, params)
-            passes += 1
             yield Step(params, objective, passes)
             params = model.m_step(stats, params)
 

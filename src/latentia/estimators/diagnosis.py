@@ -10,8 +10,8 @@ from latentia.engine import Array, Status
 from latentia.estimators.inputs import column_name, listing, row_name
 from latentia.estimators.training import Training
 from latentia.families.flaws import Flaw
+from latentia.models.climbing import Result
 from latentia.models.mixture import Mixture
-from latentia.models.search import Result
 
 _FAR = 1e4  # scales from the median; heavy tails such as incomes stay well inside
 
@@ -44,7 +44,7 @@ def far_values(training: Training, advice: str) -> list[str]:
     if low.max() < extremes[0] and extremes[1] < high.min():
         return []
     data = InMemory(batch, row_cost=20 * len(reach), n_threads=1)
-    far = data.map(lambda chunk: ((chunk.X < low) | (chunk.X > high)).any(axis=1))
+    far = data.map(lambda chunk: ((low > chunk.X) | (high < chunk.X)).any(axis=1))
     rows = np.flatnonzero(far if batch.weights is None else far & (batch.weights > 0))
     if not len(rows):
         return []

@@ -194,7 +194,6 @@ class GaussianMixture(MixtureMethods):
                 X,
                 sample_weight,
                 labels,
-                k=self.n_components,
                 drop=self.reg_covar == 0,
                 sums=not Structure.named(self.covariance_type).diagonal,
                 wanted=getattr(self, "_names", None) if warm else None,
@@ -242,6 +241,11 @@ class GaussianMixture(MixtureMethods):
 
     def _record(self, model: Mixture, outcome: Outcome, training: Training) -> None:
         fit, total = outcome.result.fit, training.batch.total_weight
+        if not np.isfinite(fit.objective):
+            raise ValueError(
+                "No start has a finite likelihood. Check that starting or fixed values give "
+                "every row, and every labelled class, some probability."
+            )
         data = InMemory(training.batch, model.row_cost, self.n_threads)
         assigned = self._classify(model, fit.params, data)
         for stale in ("classes_", "selection_"):

@@ -14,8 +14,9 @@ from latentia.estimators.training import Training
 from latentia.families.gaussian import Gaussian
 from latentia.families.structures import Structure
 from latentia.models import fitting, partitions
+from latentia.models.climbing import Settings
 from latentia.models.mixture import Mixture, MixtureParams
-from latentia.models.search import Search, Settings
+from latentia.models.search import Search
 from latentia.models.starts import Starts
 
 if TYPE_CHECKING:
@@ -73,35 +74,43 @@ class Setup:
         """Has the user said which component is which?"""
         return any(value is not None for value in (self.weights, self.means, self.covariances))
 
-    def search(self, rng: np.random.Generator, starts: Starts | None = None) -> Search:
+    @property
+    def settings(self) -> Settings:
         estimator = self.estimator
         method = engine.SQUAREM() if estimator.accelerate else engine.EM()
-        settings = Settings(
+        return Settings(
             method, estimator.tol, estimator.max_iter, estimator.n_threads, self._callback()
         )
-        starts = starts or Starts(self.training.sample, self.model.embed)
-        return Search(self.model, starts, settings, rng, self._override)
+
+    def search(self, rng: np.random.Generator, starts: Starts | None = None) -> Search:
+        model = self.model
+        starts = starts or Starts(self.training.sample_for(model.k, model.rows_needed), model)
+        return Search(model, starts, self.settings, rng, self._override)
 
     def run(self, init_labels: Any, previous: MixtureParams | None) -> fitting.Outcome:
-        estimator, table, k = self.estimator, self.training.batch, self.model.k
-        search = self.search(inputs.generator(estimator.random_state))
+        estimator, labels = self.estimator, self.training.batch.labels
         if previous is not None:
-            return fitting.from_starts(search, table, trees.take(previous, None))
+            return self._climb(trees.take(previous, None))
         if init_labels is not None:
-            return fitting.from_starts(search, table, self._from_labels(init_labels))
+            return self._climb(self._from_labels(init_labels))
+        if self.weights is not None and self.means is not None and self.covariances is not None:
+            components = self.model.family.params(self.means, self.covariances)
+            return self._climb(trees.take(MixtureParams(self.weights, components), None))
+        search = self.search(inputs.generator(estimator.random_state))
         if self.means is not None:
-            start = search.estimate(search.starts.near(self.means))
-            return fitting.from_starts(search, table, start)
-        if search.starts.n_classes == k and (table.labels != UNKNOWN).all():
-            return fitting.from_starts(search, table, self._from_labels(table.labels))
+            return self._climb(search.estimate(search.starts.near(self.means)))
+        if labels is not None and (labels != UNKNOWN).all():
+            return self._climb(self._from_labels(labels))
         # Without a tolerance no start ever arrives, so there is nothing to search among.
         if estimator.n_init != "auto" or estimator.tol == 0:
             count = 1 if estimator.n_init == "auto" else estimator.n_init
-            outcome = fitting.from_starts(search, table, search.draw(count, estimator.init_params))
-        else:
-            search.run(estimator.init_params)
-            outcome = fitting.from_search(search, table)
-        return self.sorted(outcome)
+            return self.sorted(self._climb(search.draw(count, estimator.init_params)))
+        search.run(estimator.init_params)
+        return self.sorted(fitting.from_search(search, self.training.batch))
+
+    def _climb(self, stack: MixtureParams) -> fitting.Outcome:
+        table, n_rows = self.training.batch, self.training.sample.table_rows
+        return fitting.from_starts(self.model, table, n_rows, stack, self.settings)
 
     def sorted(self, outcome: fitting.Outcome) -> fitting.Outcome:
         if self.ordered:

@@ -24,7 +24,8 @@ from latentia.engine import Array, Status, Step
 from latentia.estimators import diagnosis, inputs
 from latentia.estimators.training import Training, prepare, record_columns
 from latentia.models import fitting, kmeans, partitions
-from latentia.models.search import Search, Settings
+from latentia.models.climbing import Settings
+from latentia.models.search import Search
 from latentia.models.starts import Starts
 
 
@@ -115,7 +116,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """Find the centres. `y` is ignored; a weight says how many times a row counts."""
         self._validate_params()
         with serial_blas():
-            training = prepare(X, sample_weight, None, k=self.n_clusters, drop=False)
+            training = prepare(X, sample_weight, None, drop=False)
             training.require_room(self.n_clusters, "n_clusters")
             least_move = self.tol and self.tol * _mean_variance(training)
             model = kmeans.KMeans(self.n_clusters, training.columns, least_move)
@@ -125,7 +126,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             order = model.order(fit.params)
         record_columns(self, training.redundancy.n_columns, training.names)
         self.cluster_centers_ = fit.params.points[order]
-        self.labels_ = order.argsort()[model.assigned(outcome.result.batch)]
+        if outcome.result.batch.X is training.batch.X:
+            assigned = model.assigned(outcome.result.batch)
+        else:  # the search ran on the distinct rows
+            assigned = model.classify(fit.params, training.batch)
+        self.labels_ = order.argsort()[assigned]
         self.inertia_, self.history_ = abs(fit.objective) * model.unit, fit.history * model.unit
         self.status_, self.converged_ = fit.status, fit.status is Status.CONVERGED
         self.n_iter_ = len(fit.history)
@@ -158,8 +163,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         tol, callback = 1e-200, report if self.verbose else None
         settings = Settings(engine.EM(), tol, self.max_iter, self.n_threads, callback)
         rng = inputs.generator(self.random_state)
-        search = Search(model, Starts(training.sample, model.embed), settings, rng)
         if isinstance(self.init, str) and self.n_init == "auto":
+            starts = Starts(training.sample_for(model.k, model.rows_needed), model)
+            search = Search(model, starts, settings, rng)
             search.run("k-means++" if self.init == "k-means++" else "random_from_data")
             return fitting.from_search(search, training.batch)
         draw = self._first_centres(model, training, rng)
@@ -167,7 +173,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         count = (10 if self.n_init == "auto" else self.n_init) if many else 1
         shape = (model.k, training.redundancy.n_columns)
         points = np.stack([inputs.read_array(draw(), shape, "init") for _ in range(count)])
-        return fitting.from_starts(search, training.batch, model.start(points))
+        return fitting.from_starts(
+            model, training.batch, training.sample.table_rows, model.start(points), settings
+        )
 
     def _first_centres(
         self, model: kmeans.KMeans, training: Training, rng: np.random.Generator
@@ -196,7 +204,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         k, d = points.shape
         batch = inputs.read_like(X, getattr(self, "_names", None), d, type(self).__name__)
         batch = batch._replace(weights=inputs.read_weights(sample_weight, len(batch.X)))
-        model = kmeans.KMeans(k, Columns(np.zeros(d), *np.ones((3, d))))
+        middle = np.sort(points, axis=0)[k // 2]
+        scale = np.sort(np.abs(points - middle).max(axis=1))[k // 2] or 1.0
+        model = kmeans.KMeans(k, Columns.plain(middle, max(scale, 1e-100)))
         return model, model.start(points), InMemory(batch, model.row_cost, self.n_threads)
 
     @property

@@ -1,6 +1,8 @@
 """A table made ready for fitting: checked, sampled and measured once, for any number of models."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,34 @@ class Training:
     def column_name(self, kept_index: int) -> str:
         return inputs.column_name(self.names, self.redundancy.kept[kept_index])
 
+    def sample_for(self, k: int, rows_needed: int) -> sampling.Sample:
+        """A sample that is large enough to search for `k` components."""
+        plenty = min(_ROWS_PER_MEAN * min(self.batch.X.shape[1], 50), _MOST_SHARES // k**2)
+        size = k * max(plenty, 5 * rows_needed, 16)
+        if self.sample.whole or (size <= _SAMPLE_ROWS and k <= len(self.sample.batch.X)):
+            return self.sample
+        sample = sampling.draw(self.batch, size)
+        if k > len(sample.batch.X):  # a few values make up nearly all of the table
+            return sampling.draw(self.batch, math.ceil(sample.table_rows))
+        return sample
+
+    def folds(self, count: Any, rng: np.random.Generator) -> list[tuple["Training", Batch]]:
+        """For each fold, the other rows made ready for fitting, and its own."""
+        n = len(self.batch.X)
+        if not isinstance(count, Integral) or not 2 <= count <= n:
+            raise ValueError(f"cv must be a whole number from 2 to the {n} rows, not {count!r}.")
+        order = rng.permutation(n)
+        if self.batch.labels is not None:  # every fold gets its share of each class
+            order = order[self.batch.labels[order].argsort(kind="stable")]
+        fold = order.argsort() % int(count)
+        splits = [
+            (self.batch.rows(fold != i), self.batch.rows(fold == i)) for i in range(int(count))
+        ]
+        return [
+            (replace(self, batch=rest, sample=sampling.draw(rest, _SAMPLE_ROWS)), own)
+            for rest, own in splits
+        ]
+
     def require_room(self, k: int, argument: str) -> None:
         """Refuse a number of components that the table cannot have."""
         if self.classes is not None and len(self.classes) > k:
@@ -58,12 +88,11 @@ def prepare(
     sample_weight: Any,
     labels: Any,
     *,
-    k: int,
     drop: bool,
     sums: bool = False,
     wanted: Names = None,
 ) -> Training:
-    """Get ready for up to `k` components. `drop` and `sums` say which redundant columns go."""
+    """`drop` and `sums` say which redundant columns go."""
     batch, names = inputs.read(X, wanted)
     n, d = batch.X.shape
     codes, classes = (None, None) if labels is None else inputs.read_labels(labels, n, "labels")
@@ -72,8 +101,7 @@ def prepare(
     batch = batch._replace(weights=inputs.read_weights(sample_weight, n), labels=codes)
     inputs.require_values(batch, names)
 
-    per_component = max(min(_ROWS_PER_MEAN * min(d, 50), _MOST_SHARES // k**2), 5 * d * sums, 16)
-    sample = sampling.draw(batch, max(_SAMPLE_ROWS, k * per_component))
+    sample = sampling.draw(batch, _SAMPLE_ROWS)
     measured = columns.measure(sample.batch, batch)
     if (tiny := measured.scale < _SMALLEST_SCALE).any():
         name = inputs.column_name(names, int(tiny.argmax()))

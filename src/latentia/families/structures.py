@@ -43,6 +43,11 @@ class Structure(NamedTuple):
         """Does rescaling one column leave the family of models as it is?"""
         return self.shape != "I" and self.code not in ("EVE", "VVE", "EEV", "VEV")
 
+    def simplest(self, k: int, d: int) -> str:
+        """One code for all the structures that are the same model at this size."""
+        code = self.volume + "II" if d == 1 else self.code
+        return code.replace("V", "E") if k == 1 else code
+
     def n_parameters(self, k: int, d: int) -> int:
         copies = {"I": 0, "E": 1, "V": k}
         sizes = (1, d - 1, d * (d - 1) // 2)
@@ -67,7 +72,8 @@ class Structure(NamedTuple):
             return scatter / counts[..., None]
         if self.code == "EEE":
             return _pool(scatter, -3) / _pool(counts, -2)[..., None] + np.zeros_like(scatter)
-        scatter = scatter + counts[..., None] * np.diag(floor)
+        # The other rules need determinants and inverses, which a singular scatter lacks.
+        scatter = scatter + (counts[..., None] * floor + 1e-13 * scatter) * np.eye(len(floor))
         if self.code == "VEE":
             return _proportional(scatter, counts, previous, floor)
         if self.code == "EVV":

@@ -1,9 +1,9 @@
 """The k-means pass: each row's nearest centre, and moments about the centres.
 
-Here the vector lanes are centres. They are cut into groups, and a memo keeps, for each row, its
-centre and a lower bound on its distance to the others in each group (Ding et al., 2015). A bound
-is stored with the group's total travel added, so it needs no update while it holds. A memo of
-zeros is always valid. Distances skip missing cells.
+Rows are screened against all centres in float32, with a bound on the error, and only close calls
+are measured again in float64, so the result is exact. A memo keeps each row's centre and its lead
+over the runner-up. The row is skipped until the centres have travelled far enough to use the lead
+up (Hamerly, 2010). A memo of zeros is always valid. Distances skip missing cells.
 """
 
 import math
@@ -18,20 +18,22 @@ from latentia.kernels.simd import (
     WIDE,
     Vector,
     fill,
-    fill_wide,
+    fill_wide32,
     item,
     load,
     load_wide,
-    lowest,
+    read_first,
+    read_float64,
     select,
+    sqrt,
     store,
     total,
 )
-from latentia.kernels.tiles import Table, cell, load_weights, scratch, table
+from latentia.kernels.tiles import Table, cell, table
 
 _TILE_ROWS = 256
-_SAFE = 1 - 1e-13  # keeps rounding from making a bound too high
-_POSITIONS = np.arange(WIDE, dtype=float)
+_BLOCK = 2 * WIDE  # rows in a wide vector of float32
+_SAFE = 1 - 1e-13  # keeps rounding from making a lead too long
 _NO_1D, _NO_2D = np.empty(0), np.empty((0, 0))
 
 
@@ -43,211 +45,267 @@ class Sums(NamedTuple):
     inertia: Array  # (...)
 
 
-def group_size(k: int, d: int) -> int:
-    """Centres in a group: few enough to prune well, with a memo much smaller than the data."""
-    blocks = -(-k // WIDE)
-    return WIDE * -(-blocks // max(d // 6, 1))
-
-
 def assign(
     X: Array,
     has_holes: bool,
     centres: Array,
+    origin: Array,
+    scale: float,
     travel: Array,
     weights: Array | None = None,
     memo: Array | None = None,
-    squares: Array = _NO_2D,
 ) -> Sums:
-    """One pass. `memo` (n, 1 + groups) is updated; `squares` (n, K) gets every squared distance."""
+    """One pass, which updates `memo` (n, 2). `origin` and `scale` say roughly where rows are.
+
+    `travel` (..., K) bounds how much of its lead a row of each cluster has lost since the start.
+    """
     *stack, k, d = centres.shape
-    centres = centres.reshape(-1, k, d)
-    starts, size = len(centres), group_size(k, d)
-    rows = np.zeros((starts, k, -(-d // LANES) * LANES))
-    rows[..., :d] = centres
-    lanes = np.full((starts, -(-k // size) * size, d), 1e150)  # padding that is never nearest
-    lanes[:, :k] = centres
-    lanes = lanes.reshape(starts, -1, WIDE, d).mT.copy()
-    counts, first, inertia = np.zeros(rows.shape), np.zeros(rows.shape), np.zeros(starts)
+    exact = _pad(centres.reshape(-1, k, d))
+    starts = len(exact)
+    counts, unseen, first = np.zeros((starts, k)), np.zeros(exact.shape), np.zeros(exact.shape)
     far_distances, far_rows = np.zeros((starts, k)), np.zeros((starts, k), np.intp)
+    inertia = np.zeros(starts)
     _sweep(
         table(X),
-        has_holes,
         _NO_1D if weights is None else weights,
-        rows,
-        lanes,
-        travel.reshape(starts, -1),
         _NO_2D if memo is None else memo,
-        squares,
-        (counts, first, far_distances, far_rows, inertia),
+        exact,
+        np.ascontiguousarray(origin),
+        float(scale),
+        np.ascontiguousarray(travel).reshape(starts, k),
+        has_holes,
+        (counts, unseen, first, far_distances, far_rows, inertia),
     )
-    found = (counts[..., :d], first[..., :d], far_distances, far_rows, inertia)
+    seen = counts[..., None] - unseen[..., :d]
+    if has_holes:
+        seen[seen < 1e-12 * counts[..., None]] = 0
+    found = (seen, first[..., :d], far_distances, far_rows, inertia)
     return Sums(*(values.reshape((*stack, *values.shape[1:])) for values in found))
+
+
+def squared_distances(X: Array, centres: Array) -> Array:
+    X = np.ascontiguousarray(X, dtype=float)
+    out = np.empty((len(X), len(centres)))
+    _all_distances(table(X), X.shape[1], _pad(centres), out)
+    return out
+
+
+def _pad(centres: Array) -> Array:
+    d = centres.shape[-1]
+    padded = np.zeros((*centres.shape[:-1], -(-d // LANES) * LANES))
+    padded[..., :d] = centres
+    return padded
 
 
 @kernel
 def _sweep(
     X: Table,
-    has_holes: bool,
     weights: Array,
-    centres: Array,
-    lanes: Array,
-    travel: Array,
     memo: Array,
-    squares: Array,
+    centres: Array,
+    origin: Array,
+    scale: float,
+    travel: Array,
+    has_holes: bool,
     sums: tuple[Array, ...],
 ) -> None:
-    counts, first, far_distances, far_rows, inertia = sums
-    d, groups = lanes.shape[2], travel.shape[1]
-    blocks = lanes.shape[1] // groups
-    tile, found, spare = (
-        np.zeros((_TILE_ROWS, centres.shape[2])),
-        scratch(4, blocks * WIDE),
-        scratch(2, _TILE_ROWS),
-    )
-    row_weights, own = spare[0], spare[1]
-    blank, queue = np.empty((_TILE_ROWS, 1 + groups)), np.empty(_TILE_ROWS + 4, np.intp)
+    counts, unseen, first, far_distances, far_rows, inertia = sums
+    (starts, k, _), d = centres.shape, len(origin)
+    terms = d * (1 + has_holes)
+    rough = np.empty((starts, (k + 3) // 4 * 4, terms + 1), np.float32)
+    tile = np.empty((_TILE_ROWS // _BLOCK, terms, _BLOCK), np.float32)
+    verdicts = np.empty((2, _TILE_ROWS), np.float32)
+    copy, blank = np.empty((_TILE_ROWS, d)), np.empty((_TILE_ROWS, 2))
+    queue = np.empty(_TILE_ROWS + 1, np.intp)
+    _roughen_centres(centres, origin, 1 / scale, rough)
     for start in range(0, X.rows, _TILE_ROWS):
         size = min(_TILE_ROWS, X.rows - start)
-        _load_rows(X, start, size, d, tile)
-        load_weights(weights, start, size, row_weights)
-        for s in range(len(centres)):
-            notes = memo[start:] if memo.size else blank
-            for i in range(0 if memo.size else size):
-                for j in range(1 + groups):
-                    store(notes, (i, j), 0.0)
-            _own_distances(tile, size, centres[s], notes, has_holes, own)
-            for group in range(groups):
-                waiting = _unsettled(size, notes, group, travel[s, group], own, queue)
-                for at in range(0, waiting, 4):
-                    for block in range(blocks):
-                        centre_lanes = lanes[s, group * blocks + block]
-                        _measure(tile, queue, at, centre_lanes, has_holes, found, block * WIDE)
-                    for r in range(min(4, waiting - at)):
-                        i = queue[at + r]
-                        _settle(found, r, blocks * WIDE, group, travel[s], i, notes, own)
-                        offset = group * blocks * WIDE
-                        for k in range(offset, min(offset + blocks * WIDE, squares.shape[1])):
-                            store(squares, (start + i, k), item(found, (r, k - offset)))
-            inertia[s] += _add_moments(
-                tile, size, centres[s], notes, row_weights, own, counts[s], first[s]
-            )
-            _note_farthest(start, size, notes, row_weights, own, far_distances[s], far_rows[s])
+        rows = _contiguous(X, start, size, copy)
+        notes = memo[start:] if memo.size else blank
+        for s in range(starts):
+            if s == 0:  # without a memo every row waits, for every start
+                waiting = _queue(notes, size, travel[0], memo.size > 0, queue)
+                _roughen_rows(rows, queue, waiting, origin, 1 / scale, tile)
+            _screen(tile, waiting, d, rough[s], verdicts)
+            _settle(rows, d, queue, waiting, verdicts, centres[s], scale, travel[s], notes)
+            found = (counts[s], unseen[s], first[s], far_distances[s], far_rows[s])
+            inertia[s] += _add_moments(rows, d, start, weights, notes, centres[s], has_holes, found)
+
+
+@kernel
+def _all_distances(X: Table, d: int, centres: Array, out: Array) -> None:
+    for start in range(0, X.rows, 16):  # these rows stay in the cache while the centres go by
+        for k in range(len(centres)):
+            for i in range(start, min(start + 16, X.rows)):
+                store(out, (i, k), _distance(X, i, d, centres, k))
 
 
 @part
-def _load_rows(X: Table, start: int, size: int, d: int, tile: Array) -> None:
-    for i in range(size):
-        for j in range(d):
-            store(tile, (i, j), cell(X, start + i, j))
+def _contiguous(X: Table, start: int, size: int, copy: Array) -> Table:
+    """These rows as contiguous float64, copied only if they are not."""
+    if X.itemsize == 8 and X.column_stride == 8:
+        return Table(X.address + start * X.row_stride, size, X.row_stride, 8, 8)
+    for j in range(copy.shape[1]):
+        for i in range(size):
+            store(copy, (i, j), cell(X, start + i, j))
+    return Table(np.intp(copy.ctypes.data), size, 8 * copy.shape[1], 8, 8)
 
 
 @inline
-def _observed(difference: Vector) -> Vector:
-    return select(difference == difference, difference, 0.0)
+def _offset(rows: Table, i: int, j: int, d: int, centres: Array, k: int) -> Vector:
+    return read_first(rows.address + i * rows.row_stride + 8 * j, d - j) - load(centres, (k, j))
+
+
+@inline
+def _distance(rows: Table, i: int, d: int, centres: Array, k: int) -> float:
+    square = fill(0.0)
+    for j in range(0, d, LANES):
+        x = _offset(rows, i, j, d, centres, k)
+        square += select(x == x, x * x, 0.0)
+    return total(square)
 
 
 @part
-def _own_distances(
-    tile: Array, size: int, centres: Array, notes: Array, has_holes: bool, own: Array
-) -> None:
-    for i in range(size):
-        k, square = int(item(notes, (i, 0))), fill(0.0)
-        for j in range(0, tile.shape[1], LANES):
-            x = _observed(load(tile, (i, j)) - load(centres, (k, j)))
-            square += x * x
-        store(own, (i,), total(square))
-
-
-@part
-def _unsettled(size: int, notes: Array, group: int, travel: float, own: Array, queue: Array) -> int:
-    """Queue the rows whose bound does not rule out this group; return how many."""
+def _queue(notes: Array, size: int, travel: Array, trusted: bool, queue: Array) -> int:
+    """List the rows whose lead is used up; return how many."""
     waiting = 0
     for i in range(size):
-        bound = item(notes, (i, 1 + group)) - travel
         store(queue, (waiting,), i)
-        waiting += bound * abs(bound) <= item(own, (i,))
-    for at in range(waiting, waiting + 4):
-        store(queue, (at,), 0)
+        waiting += not (trusted and item(notes, (i, 1)) > item(travel, (int(item(notes, (i, 0))),)))
     return waiting
 
 
-@inline
-def _measure(
-    tile: Array, queue: Array, at: int, lanes: Array, has_holes: bool, out: Array, column: int
+@part
+def _roughen_centres(centres: Array, origin: Array, shrink: float, rough: Array) -> None:
+    """Coefficients that turn a rough row x into ``|c|**2 - 2 x.c``, with the constant last."""
+    d, terms = len(origin), rough.shape[2] - 1
+    for s in range(len(centres)):
+        for k in range(rough.shape[1]):
+            real, square = k < centres.shape[1], 0.0
+            for j in range(d):
+                c = (item(centres, (s, k, j)) - item(origin, (j,))) * shrink if real else 0.0
+                store(rough, (s, k, j), -2 * c)
+                if terms > d:
+                    store(rough, (s, k, d + j), c * c)
+                else:
+                    square += c * c
+            store(rough, (s, k, terms), square if real else math.inf)
+
+
+@part
+def _roughen_rows(
+    rows: Table, queue: Array, waiting: int, origin: Array, shrink: float, tile: Array
 ) -> None:
-    """Squared distances from four queued rows to one block of centres."""
-    i0, i1 = item(queue, (at,)), item(queue, (at + 1,))
-    i2, i3 = item(queue, (at + 2,)), item(queue, (at + 3,))
-    s0 = s1 = s2 = s3 = fill_wide(0.0)
-    for j in range(lanes.shape[0]):
-        centre = load_wide(lanes, (j, 0))
-        x0, x1 = centre - item(tile, (i0, j)), centre - item(tile, (i1, j))
-        x2, x3 = centre - item(tile, (i2, j)), centre - item(tile, (i3, j))
-        if has_holes:
-            x0, x1, x2, x3 = _observed(x0), _observed(x1), _observed(x2), _observed(x3)
-        s0, s1, s2, s3 = s0 + x0 * x0, s1 + x1 * x1, s2 + x2 * x2, s3 + x3 * x3
-    store(out, (0, column), s0)
-    store(out, (1, column), s1)
-    store(out, (2, column), s2)
-    store(out, (3, column), s3)
+    """Transpose the queued rows. With holes, each column gets a twin that is 1 where it is seen."""
+    d = len(origin)
+    for at in range((waiting + _BLOCK - 1) // _BLOCK * _BLOCK):
+        address = rows.address + item(queue, (min(at, waiting - 1),)) * rows.row_stride
+        block, lane = at // _BLOCK, at % _BLOCK
+        for j in range(d):
+            x = (read_float64(address + 8 * j) - item(origin, (j,))) * shrink
+            if tile.shape[1] > d:
+                store(tile, (block, d + j, lane), x == x)
+                x = x if x == x else 0.0
+            store(tile, (block, j, lane), x)
 
 
 @inline
+def _rank(
+    square: Vector, k: int, best: Vector, second: Vector, where: Vector
+) -> tuple[Vector, Vector, Vector]:
+    beaten = select(square < best, best, square)
+    return (
+        select(square < best, square, best),
+        select(beaten < second, beaten, second),
+        select(square < best, k, where),
+    )
+
+
+@part
+def _screen(tile: Array, waiting: int, d: int, rough: Array, verdicts: Array) -> None:
+    """Each queued row's likely centre, and a lead that is sure if it is positive."""
+    terms = tile.shape[1]
+    error = (terms + 8) * 2.0**-24
+    for block in range((waiting + _BLOCK - 1) // _BLOCK):
+        norm, where = fill_wide32(0.0), fill_wide32(0.0)
+        best = second = fill_wide32(math.inf)
+        for j in range(d):
+            norm += load_wide(tile, (block, j, 0)) * load_wide(tile, (block, j, 0))
+        for k in range(0, len(rough), 4):
+            s0, s1 = fill_wide32(item(rough, (k, terms))), fill_wide32(item(rough, (k + 1, terms)))
+            s2 = fill_wide32(item(rough, (k + 2, terms)))
+            s3 = fill_wide32(item(rough, (k + 3, terms)))
+            for j in range(terms):
+                x = load_wide(tile, (block, j, 0))
+                s0, s1 = s0 + x * item(rough, (k, j)), s1 + x * item(rough, (k + 1, j))
+                s2, s3 = s2 + x * item(rough, (k + 2, j)), s3 + x * item(rough, (k + 3, j))
+            best, second, where = _rank(s0, k, best, second, where)
+            best, second, where = _rank(s1, k + 1, best, second, where)
+            best, second, where = _rank(s2, k + 2, best, second, where)
+            best, second, where = _rank(s3, k + 3, best, second, where)
+        # A square errs by under error * (|x| + |c|)**2, and |c| is at most |x| plus the distance.
+        slack = norm * (8 * error) + 1e-30
+        upper = (best + norm + slack) * (1 + 4 * error)
+        lower = (second + norm - slack) * (1 - 4 * error)
+        lead = sqrt(select(lower > 1e30, 1e30, lower)) - sqrt(upper)
+        store(verdicts, (0, block * _BLOCK), where)
+        store(verdicts, (1, block * _BLOCK), select(norm < 1e28, lead, 0.0))
+
+
+@part
 def _settle(
-    found: Array, r: int, size: int, group: int, travel: Array, i: int, notes: Array, own: Array
+    rows: Table,
+    d: int,
+    queue: Array,
+    waiting: int,
+    verdicts: Array,
+    centres: Array,
+    scale: float,
+    travel: Array,
+    notes: Array,
 ) -> None:
-    """Update row `i`'s centre and bounds from its distances to a whole group."""
-    best, where = load_wide(found, (r, 0)), load_wide(_POSITIONS, (0,))
-    second = fill_wide(math.inf)
-    for at in range(WIDE, size, WIDE):
-        square = load_wide(found, (r, at))
-        beaten = select(square < best, best, square)
-        second = select(beaten < second, beaten, second)
-        where = select(square < best, load_wide(_POSITIONS, (0,)) + at, where)
-        best = select(square < best, square, best)
-    least = lowest(best)
-    position = lowest(select(best == least, where, size - 1))
-    runner_up = lowest(select(where == position, second, best))
-    label, distance, k = item(notes, (i, 0)), item(own, (i,)), group * size + position
-    if k == label or least < distance or (least == distance and k < label):
-        if k != label:
-            home = int(label) // size
-            demoted = (math.sqrt(distance) + item(travel, (home,))) * _SAFE
-            store(notes, (i, 1 + home), min(item(notes, (i, 1 + home)), demoted))
-            store(notes, (i, 0), k)
-        store(own, (i,), least)
-        least = runner_up
-    store(notes, (i, 1 + group), (math.sqrt(least) + item(travel, (group,))) * _SAFE)
+    """Write the verdicts to the memo, and decide the close calls exactly."""
+    for at in range(waiting):
+        i, label = item(queue, (at,)), int(item(verdicts, (0, at)))
+        lead = item(verdicts, (1, at)) * scale
+        if not lead > 0:
+            best = second = math.inf
+            for k in range(len(centres)):
+                square = _distance(rows, i, d, centres, k)
+                label = k if square < best else label
+                best, second = min(best, square), min(second, max(best, square))
+            lead = math.sqrt(second) * _SAFE - math.sqrt(best)
+        store(notes, (i, 0), label)
+        store(notes, (i, 1), (lead + item(travel, (label,))) * _SAFE)
 
 
 @part
 def _add_moments(
-    tile: Array,
-    size: int,
-    centres: Array,
-    notes: Array,
+    rows: Table,
+    d: int,
+    start: int,
     weights: Array,
-    own: Array,
-    counts: Array,
-    first: Array,
+    notes: Array,
+    centres: Array,
+    has_holes: bool,
+    sums: tuple[Array, ...],
 ) -> float:
+    counts, unseen, first, far_distances, far_rows = sums
     inertia = 0.0
-    for i in range(size):
-        k, weight = int(item(notes, (i, 0))), item(weights, (i,))
-        inertia += weight * item(own, (i,))
-        for j in range(0, tile.shape[1], LANES):
-            x = load(tile, (i, j)) - load(centres, (k, j))
-            store(counts, (k, j), load(counts, (k, j)) + select(x == x, weight, 0.0))
-            store(first, (k, j), load(first, (k, j)) + weight * _observed(x))
+    for i in range(rows.rows):
+        k, square = int(item(notes, (i, 0))), fill(0.0)
+        weight = item(weights, (start + i,)) if weights.size else 1.0
+        for j in range(0, d, LANES):
+            x = _offset(rows, i, j, d, centres, k)
+            if has_holes:
+                store(unseen, (k, j), load(unseen, (k, j)) + select(x == x, 0.0, weight))
+                x = select(x == x, x, 0.0)
+            store(first, (k, j), load(first, (k, j)) + weight * x)
+            square += x * x
+        distance = total(square)
+        store(counts, (k,), item(counts, (k,)) + weight)
+        inertia += weight * distance
+        if distance > item(far_distances, (k,)) and weight > 0:
+            store(far_distances, (k,), distance)
+            store(far_rows, (k,), start + i)
     return inertia
-
-
-@part
-def _note_farthest(
-    start: int, size: int, notes: Array, weights: Array, own: Array, distances: Array, rows: Array
-) -> None:
-    for i in range(size):
-        k = int(item(notes, (i, 0)))
-        if item(own, (i,)) > item(distances, (k,)) and item(weights, (i,)) > 0:
-            store(distances, (k,), item(own, (i,)))
-            store(rows, (k,), start + i)

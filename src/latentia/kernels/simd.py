@@ -1,4 +1,4 @@
-"""Vectors of float64 for Numba, as wide as the CPU's registers.
+"""Vectors of floats for Numba, as wide as the CPU's registers: `LANES` of float64.
 
 Arithmetic and comparisons work on vectors, and a number among them fills every lane. A `wide`
 vector is two registers, which gives a dependent chain of operations enough work to hide its
@@ -22,14 +22,18 @@ _FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.
 LANES = 8 if "+avx512f," in _FEATURES else 4 if "+avx," in _FEATURES else 2
 WIDE = 2 * LANES
 
-_I32, _I64, _F64 = ir.IntType(32), ir.IntType(64), ir.DoubleType()
+_I1, _I32, _I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
+_ELEMENTS = {types.float64: ir.DoubleType(), types.float32: ir.FloatType()}
 
 
 class VectorType(types.Type):
-    def __init__(self, lanes: int, mask: bool = False) -> None:
-        self.lanes = lanes
-        self.llvm = ir.VectorType(ir.IntType(1) if mask else _F64, lanes)
-        super().__init__(f"{'Mask' if mask else 'Vector'}{lanes}")
+    """Numbers, or the mask that comparing them gives."""
+
+    def __init__(self, lanes: int, dtype: Any = types.float64, mask: bool = False) -> None:
+        self.lanes, self.dtype = lanes, dtype
+        self.llvm = ir.VectorType(_I1 if mask else _ELEMENTS[dtype], lanes)
+        self.suffix = f"v{lanes}f{dtype.bitwidth}"
+        super().__init__(("Mask_" if mask else "Vector_") + self.suffix)
 
 
 @register_model(VectorType)
@@ -38,12 +42,13 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, kind.llvm)
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: int) -> Any:
+def _spread(context: Any, builder: Any, value: Any, kind: Any, like: VectorType) -> Any:
     if isinstance(kind, VectorType):
         return value
-    number = context.cast(builder, value, kind, types.float64)
-    first = builder.insert_element(VectorType(lanes).llvm(ir.Undefined), number, _I32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes)(None))
+    number = context.cast(builder, value, kind, like.dtype)
+    empty = VectorType(like.lanes, like.dtype).llvm(ir.Undefined)
+    first = builder.insert_element(empty, number, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, like.lanes)(None))
 
 
 def _pointer(context: Any, builder: Any, kinds: Any, values: Any, to: Any) -> Any:
@@ -59,13 +64,12 @@ def _index(array: Any) -> Any:
 
 def _define(operators: list[Any], build: Callable[..., Any], mask: bool = False) -> None:
     def typer(left: Any, right: Any) -> VectorType | None:
-        lanes = {kind.lanes for kind in (left, right) if isinstance(kind, VectorType)}
-        return VectorType(lanes.pop(), mask) if len(lanes) == 1 else None
+        found = [kind for kind in {left, right} if isinstance(kind, VectorType)]
+        return VectorType(found[0].lanes, found[0].dtype, mask) if len(found) == 1 else None
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = signature.return_type.lanes
-        pairs = zip(args, signature.args, strict=True)
-        return build(builder, *(_spread(context, builder, *pair, lanes) for pair in pairs))
+        pairs, like = zip(args, signature.args, strict=True), signature.return_type
+        return build(builder, *(_spread(context, builder, *pair, like) for pair in pairs))
 
     for op in operators:
         type_callable(op)(lambda _: typer)
@@ -84,24 +88,60 @@ _define([operator.gt], lambda b, x, y: b.fcmp_ordered(">", x, y), mask=True)
 _define([operator.eq], lambda b, x, y: b.fcmp_ordered("==", x, y), mask=True)
 
 
-def _constructors(lanes: int) -> tuple[Any, Any]:
-    vector = VectorType(lanes)
-
+def _loader(lanes: int) -> Any:
     def load(_: Any, array: Any, index: Any) -> Typed:
+        vector = VectorType(lanes * 64 // array.dtype.bitwidth, array.dtype)
+
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             at = _pointer(context, builder, signature.args, args, vector.llvm)
-            return builder.load(at, align=8)
+            return builder.load(at, align=array.dtype.bitwidth // 8)
 
         return vector(array, _index(array)), emit
 
+    return intrinsic(load)
+
+
+def _filler(vector: VectorType) -> Any:
     def fill(_: Any, number: Any) -> Typed:
-        return vector(number), lambda c, b, _, args: _spread(c, b, args[0], number, lanes)
+        return vector(number), lambda c, b, _, args: _spread(c, b, args[0], number, vector)
 
-    return intrinsic(load), intrinsic(fill)
+    return intrinsic(fill)
 
 
-load, fill = _constructors(LANES)
-load_wide, fill_wide = _constructors(WIDE)
+load, load_wide = _loader(LANES), _loader(WIDE)
+fill, fill_wide = _filler(VectorType(LANES)), _filler(VectorType(WIDE))
+fill_wide32 = _filler(VectorType(2 * WIDE, types.float32))
+
+
+@intrinsic
+def read_first(_: Any, address: Any, count: Any) -> Typed:
+    """The float64 vector at `address`. Lanes from `count` on are zero, and are not read."""
+    vector = VectorType(LANES)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        limit = _spread(context, builder, args[1], types.intp, vector)
+        mask = builder.fcmp_ordered("<", vector.llvm(list(map(float, range(LANES)))), limit)
+        operands = [
+            builder.inttoptr(args[0], vector.llvm.as_pointer()),
+            _I32(1),
+            mask,
+            vector.llvm(None),
+        ]
+        return _call(builder, f"llvm.masked.load.{vector.suffix}.p0", vector, operands)
+
+    return vector(types.intp, types.intp), emit
+
+
+@intrinsic
+def sqrt(_: Any, vector: Any) -> Typed:
+    return vector(vector), lambda c, b, _, args: _call(
+        b, f"llvm.sqrt.{vector.suffix}", vector, args
+    )
+
+
+def _call(builder: Any, name: str, result: VectorType, operands: Any) -> Any:
+    kind = ir.FunctionType(result.llvm, [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
 
 
 @intrinsic
@@ -130,29 +170,25 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Typed:
 @intrinsic
 def select(_: Any, mask: Any, yes: Any, no: Any) -> Typed:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = _spread(context, builder, args[1], yes, mask.lanes)
-        return builder.select(args[0], first, _spread(context, builder, args[2], no, mask.lanes))
+        first = _spread(context, builder, args[1], yes, mask)
+        return builder.select(args[0], first, _spread(context, builder, args[2], no, mask))
 
-    return VectorType(mask.lanes)(mask, yes, no), emit
-
-
-def _reduction(combine: Callable[..., Any]) -> Any:
-    def reduce(_: Any, vector: Any) -> Typed:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            value, half = args[0], vector.lanes // 2
-            while half:
-                picks = [ir.VectorType(_I32, half)(list(range(at, at + half))) for at in (0, half)]
-                value = combine(builder, *(builder.shuffle_vector(value, value, p) for p in picks))
-                half //= 2
-            return builder.extract_element(value, _I32(0))
-
-        return types.float64(vector), emit
-
-    return intrinsic(reduce)
+    return VectorType(mask.lanes, mask.dtype)(mask, yes, no), emit
 
 
-total = _reduction(lambda b, x, y: b.fadd(x, y))
-lowest = _reduction(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+@intrinsic
+def total(_: Any, vector: Any) -> Typed:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value, half = args[0], vector.lanes // 2
+        while half:
+            picks = [ir.VectorType(_I32, half)(list(range(at, at + half))) for at in (0, half)]
+            value = builder.fadd(*(builder.shuffle_vector(value, value, pick) for pick in picks))
+            half //= 2
+        return builder.extract_element(value, _I32(0))
+
+    return vector.dtype(vector), emit
 
 
 def _shift_bits(direction: str) -> Any:

@@ -9,7 +9,9 @@ from latentia.data import sampling
 from latentia.data.batch import Batch
 from latentia.data.memory import InMemory
 from latentia.engine import trees
-from latentia.models.search import Entrant, Result, Search, climb
+from latentia.models.climbing import Entrant, Result, Settings, climb
+from latentia.models.protocols import Searchable
+from latentia.models.search import Search
 from latentia.models.starts import Starts
 
 _CLOSE = 3.0  # standard errors; a maximum this close to the sample's best may win on all rows
@@ -22,16 +24,21 @@ class Outcome(NamedTuple):
     n_best: int = 1
 
 
-def from_starts(search: Search, table: Batch, stack: Any) -> Outcome:
+def from_starts(
+    model: Searchable, table: Batch, n_rows: float, stack: Any, settings: Settings
+) -> Outcome:
     """Run each start to its end on every row, and keep the best."""
-    results = (_climb(search, table, trees.take(stack, index)) for index in range(len(stack[0])))
+    results = (
+        climb(model, table, n_rows, Entrant(trees.take(stack, index)), settings)
+        for index in range(len(stack[0]))
+    )
     best = next(results)
     endings = [best.fit.objective]
     for result in results:
         endings.append(result.fit.objective)
         best = min(best, result, key=lambda result: result.rank)
-    gaps = np.abs(np.array(endings) - best.fit.objective)
-    return Outcome(best, len(endings), int((gaps <= search.model.margin(best.fit.objective)).sum()))
+    top = best.fit.objective
+    return Outcome(best, len(endings), sum(abs(end - top) <= model.margin(top) for end in endings))
 
 
 def from_search(search: Search, table: Batch) -> Outcome:
@@ -92,11 +99,8 @@ def _challenge(search: Search, table: Batch, best: Result) -> Result | None:
     rows = sampling.distinct(sampling.concatenate([rest, pool.rows(tail)]))
     # Sizes are judged as on the whole table, or a small cluster would look like a few rows.
     enriched = sample._replace(batch=rows, n_rows=sample.table_rows)
-    retry = Search(
-        model, Starts(enriched, model.embed), search.settings, search.rng, search.override
-    )
+    retry = Search(model, Starts(enriched, model), search.settings, search.rng, search.override)
     retry.finish(Entrant(params))
     incumbent = retry.best
-    moves = retry.moves(incumbent)
-    retry.race(retry.build(lambda count: moves.relocate(count, retry.rng, to_outliers=True), 8))
+    retry.race(retry.build(retry.moves(incumbent).rescue, 8), finalists=1)
     return None if retry.best is incumbent else _climb(search, table, retry.best.fit.params)

@@ -16,7 +16,7 @@ class Centres(NamedTuple):
     """Build these with `KMeans.start`."""
 
     points: Array  # (..., K, d)
-    travel: Array  # (..., groups): how far centres may have moved since the start
+    travel: Array  # (..., K): each centre's moves since the start, plus the longest at each step
     settled: Array  # (...): was the last move within the tolerance?
 
 
@@ -49,24 +49,29 @@ class KMeans:
     @property
     def row_cost(self) -> float:
         d = len(self.columns.centre)
-        return 100 + d * (10 + self.k / 2)
+        return 60 + d * (8 + self.k / 4)
 
     def margin(self, objective: float) -> float:
         return 1e-7 * abs(objective)
 
     def start(self, points: Array) -> Centres:
-        *stack, k, d = points.shape
-        groups = -(-k // nearest.group_size(k, d))
-        return Centres(points, np.zeros((*stack, groups)), np.zeros(stack, bool))
+        return Centres(points, np.zeros(points.shape[:-1]), np.zeros(points.shape[:-2], bool))
 
     def with_memo(self, batch: Batch) -> Batch:
         """Room for the bounds that let one run skip most distances."""
-        groups = -(-self.k // nearest.group_size(self.k, batch.X.shape[1]))
-        return batch._replace(memo=np.zeros((len(batch.X), 1 + groups)))
+        return batch._replace(memo=np.zeros((len(batch.X), 2)))
 
     def e_step(self, params: Centres, batch: Batch) -> tuple[Assignment, Any]:
+        origin, scale = self.columns.centre, self.columns.scale.max()
         sums = nearest.assign(
-            batch.X, batch.has_holes, params.points, params.travel, batch.weights, batch.memo
+            batch.X,
+            batch.has_holes,
+            params.points,
+            origin,
+            scale,
+            params.travel,
+            batch.weights,
+            batch.memo,
         )
         farthest = [(sums.far_distances, batch.X[sums.far_rows])]
         return Assignment(sums.counts, sums.first, farthest), -sums.inertia[()] / self.unit
@@ -79,8 +84,7 @@ class KMeans:
             self._relocate(points, empty, stats)
         points = np.where(params.settled[..., None, None], params.points, points)
         moves = np.vecdot(points - params.points, points - params.points)
-        edges = np.arange(0, self.k, nearest.group_size(*points.shape[-2:]))
-        travel = params.travel + np.sqrt(np.maximum.reduceat(moves, edges, axis=-1))
+        travel = params.travel + np.sqrt(moves) + np.sqrt(moves.max(axis=-1, keepdims=True))
         # Another rounding-sized move would only jitter the objective.
         tiny = np.vecdot(np.spacing(points), np.spacing(points)) * 16 + 1e-16 * self.unit
         still = (moves <= tiny).all(axis=-1) | (moves.sum(axis=-1) <= self.least_move)
@@ -110,9 +114,7 @@ class KMeans:
         return self.start(params.points[order])
 
     def squared_distances(self, params: Centres, batch: Batch) -> Array:
-        squares = np.empty((len(batch.X), self.k))
-        nearest.assign(batch.X, batch.has_holes, params.points, params.travel, squares=squares)
-        return squares
+        return nearest.squared_distances(batch.X, params.points)
 
     def classify(self, params: Centres, batch: Batch) -> Array:
         batch = self.with_memo(batch)

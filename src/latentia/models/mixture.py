@@ -13,7 +13,7 @@ from latentia.families.gaussian import Gaussian
 from latentia.kernels.gaussian import Outputs
 
 _SAME_MAXIMUM = 0.05  # nats
-_BACKGROUND = 0.02  # a background component's share of each row at the start
+_BACKGROUND = 0.02  # a background component's least share of each row at the start
 
 
 class MixtureParams(NamedTuple):
@@ -86,7 +86,7 @@ class Mixture:
         def statistics(params: MixtureParams, batch: Batch) -> Any:
             given = posterior(batch)
             if self.n_states > self.k:
-                background = np.full((*stack, self.n_states - self.k, len(batch.X)), _BACKGROUND)
+                background = np.maximum(1 - given.sum(axis=-2, keepdims=True), _BACKGROUND)
                 given = np.concatenate([given, background], axis=-2)
             return self.family.expect(params.components, params.log_weights, batch, given)[0]
 

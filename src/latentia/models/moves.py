@@ -1,8 +1,10 @@
-"""Ways out of a local maximum: dissolve one component, and grow a new one somewhere else.
+"""Ways out of a local maximum, as new responsibilities, so that they suit any model.
 
-This is split-and-merge (Ueda, Nakano, Ghahramani and Hinton, 2000) on the responsibilities, so
-it suits any model. The rows of the dissolved component go to their next best one.
+The main one is split-and-merge (Ueda, Nakano, Ghahramani and Hinton, 2000): a component is
+dissolved into its neighbours, and a new one is grown somewhere else.
 """
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,56 +12,67 @@ from latentia.engine import Array
 from latentia.models import partitions
 from latentia.models.starts import Starts
 
-KINDS = [[0, 1, 2, 3, 4, 5, 5, 6]]
+# Given a component to take from, the share of each row that the new one gets.
+Growth = Callable[[Array, int], Array]
 
 
 class Moves:
     """Proposals around one fit, from its posteriors (k, rows) and log-densities on the sample."""
 
-    def __init__(self, starts: Starts, posterior: Array, log_density: Array) -> None:
-        self.starts, self.log_density = starts, log_density
+    def __init__(
+        self, starts: Starts, posterior: Array, log_density: Array, rng: np.random.Generator
+    ) -> None:
+        self.starts, self.rng = starts, rng
+        self.worst_first = log_density.argsort()
         self.posterior = posterior + 1e-300
         self.masses = self.posterior * starts.weights
         self.frames: dict[int, Array] = {}
+        splits = [self._by_length, self._by_slant, self._by_column, self._by_radius, self._by_gap]
+        self.growths = [*splits, self._anywhere, self._anywhere, self._at_outlier]
 
-    def relocate(self, count: int, rng: np.random.Generator, to_outliers: bool = False) -> Array:
+    def relocate(self, count: int) -> Array:
         """Responsibilities (count, k, rows), each with one component moved."""
-        first, k = self.starts.n_classes, len(self.posterior)
-        # Dissolving a component costs each of its rows the log of what the others explain.
-        costs = -np.log1p(-np.minimum(self.posterior, 1 - 1e-4)) @ self.starts.weights
-        odds = 1 / (1 + costs[first:].argsort().argsort())
-        gone = first + partitions.pick(np.broadcast_to(odds, (count, k - first)), rng)[:, 0]
-        shares = np.repeat(self.posterior[None], count, axis=0)
-        shares[np.arange(count), gone] = 0
-        shares /= shares.sum(axis=1, keepdims=True)
-        return self._grow(shares, gone, [6] if to_outliers else KINDS[0], rng)
+        return self._grow(*self._dissolve(count), self.growths)
 
-    def extend(self, count: int, rng: np.random.Generator) -> Array:
+    def rescue(self, count: int) -> Array:
+        """The same, always to the rows that are explained worst."""
+        return self._grow(*self._dissolve(count), [self._at_outlier])
+
+    def extend(self, count: int) -> Array:
         """Responsibilities (count, k + 1, rows), each with a component added."""
         k, n = self.posterior.shape
         shares = np.zeros((count, k + 1, n))
         shares[:, :k] = self.posterior
-        return self._grow(shares, np.full(count, k), KINDS[0], rng)
+        return self._grow(shares, np.full(count, k), self.growths)
 
-    def _grow(
-        self, shares: Array, empty: Array, kinds: list[int], rng: np.random.Generator
-    ) -> Array:
-        count, k = len(shares), len(self.posterior)
-        odds = np.sqrt(self.masses.sum(axis=1)) * (np.arange(k) != empty[:, None])
-        donors = partitions.pick(odds, rng)[:, 0]
-        kinds = rng.permutation(np.resize(kinds, max(count, len(kinds))))
-        for start, new, donor, kind in zip(shares, empty, donors, kinds, strict=False):
-            if kind < 5:
-                start[new] = start[donor] * self._half(donor, kind, rng)
-                start[donor] -= start[new]
-            else:
-                rows = self._neighbourhood(kind, rng)
-                start[:, rows] = 0
-                start[new, rows] = 1
+    def shake(self, count: int) -> Array:
+        """The same components, each time from a random part of the rows.
+
+        With few rows per parameter, a row holds its component's estimate towards itself. A row
+        that is left out is free to go where it fits best.
+        """
+        part = self.rng.uniform(0.3, 0.9, (count, 1, 1))
+        return self.posterior * (self.rng.random((count, 1, len(self.worst_first))) < part)
+
+    def _dissolve(self, count: int) -> tuple[Array, Array]:
+        """Empty one unlabelled component in each proposal, more often one that is missed less."""
+        first = self.starts.n_classes
+        losses = -np.log1p(-np.minimum(self.posterior[first:], 1 - 1e-4)) @ self.starts.weights
+        gone = first + partitions.pick(1 / (1 + losses.argsort().argsort()), self.rng, count)
+        shares = np.repeat(self.posterior[None], count, axis=0)
+        shares[np.arange(count), gone] = 0
+        return shares / shares.sum(axis=1, keepdims=True) * self.posterior.sum(axis=0), gone
+
+    def _grow(self, shares: Array, empty: Array, growths: Sequence[Growth]) -> Array:
+        others = np.arange(len(self.posterior)) != empty[:, None]
+        donors = partitions.pick(np.sqrt(self.masses.sum(axis=1)) * others, self.rng)[:, 0]
+        turns = self.rng.permutation(max(len(shares), len(growths))) % len(growths)
+        for proposal, new, donor, turn in zip(shares, empty, donors, turns, strict=False):
+            proposal[new] = growths[turn](proposal, donor)
         return self.starts.keep_labels(shares)
 
     def _frame(self, component: int) -> Array:
-        """The points as the component sees them: centred and whitened."""
+        """The points as the component sees them: centred, and whitened if that is affordable."""
         if component not in self.frames:
             points, mass = self.starts.points.coordinates, self.masses[component]
             if self.starts.can_whiten:
@@ -68,29 +81,57 @@ class Moves:
                 self.frames[component] = points - mass @ points / mass.sum()
         return self.frames[component]
 
-    def _half(self, component: int, kind: int, rng: np.random.Generator) -> Array:
-        frame, mass = self._frame(component), self.masses[component]
-        if kind == 0:
-            return frame[:, 0] > 0
-        if kind == 1:
-            return frame @ rng.standard_normal(frame.shape[1]) > 0
-        if kind == 2:
-            column = self.starts.points.coordinates[:, rng.integers(frame.shape[1])]
-            return column > column[partitions.pick(mass, rng)]
-        radii = np.vecdot(frame, frame)
-        if kind == 3:
-            return radii > mass @ radii / mass.sum()
-        return frame @ np.linalg.eigh(frame.T * (mass * radii) @ frame)[1][:, 0] > 0
+    @staticmethod
+    def _take(proposal: Array, donor: int, rows: Array) -> Array:
+        taken = proposal[donor] * rows
+        proposal[donor] -= taken
+        return taken
 
-    def _neighbourhood(self, kind: int, rng: np.random.Generator) -> Array:
-        weights = self.starts.weights
-        if kind == 5:
-            row = partitions.pick(weights, rng)[0]
-        else:
-            row = self.log_density.argsort()[int(len(weights) ** (0.7 * rng.random())) - 1]
-        frame = self._frame(self.posterior[:, row].argmax())
-        least = min(frame.shape[1] + 2, len(weights) // len(self.posterior))
-        most = max(len(weights) / len(self.posterior) / 2, least)
-        size = int(least * (most / least) ** rng.random())
-        offsets = frame - frame[row]
-        return np.vecdot(offsets, offsets).argpartition(size - 1)[:size]
+    def _by_length(self, proposal: Array, donor: int) -> Array:
+        frame = self._frame(donor)
+        along = frame[:, 0]
+        for _ in range(0 if self.starts.can_whiten else 4):  # power iteration
+            along = frame @ ((along * self.masses[donor]) @ frame)
+            along /= np.abs(along).max() + 1e-300
+        return self._take(proposal, donor, along > 0)
+
+    def _by_slant(self, proposal: Array, donor: int) -> Array:
+        frame = self._frame(donor)
+        return self._take(proposal, donor, frame @ self.rng.standard_normal(frame.shape[1]) > 0)
+
+    def _by_column(self, proposal: Array, donor: int) -> Array:
+        points = self.starts.points.coordinates
+        column = points[:, self.rng.integers(points.shape[1])]
+        cut = column[partitions.pick(self.masses[donor], self.rng)]
+        return self._take(proposal, donor, column > cut)
+
+    def _by_radius(self, proposal: Array, donor: int) -> Array:
+        frame, mass = self._frame(donor), self.masses[donor]
+        radii = np.vecdot(frame, frame)
+        return self._take(proposal, donor, radii > mass @ radii / mass.sum())
+
+    def _by_gap(self, proposal: Array, donor: int) -> Array:
+        """Across the direction of least kurtosis, which is where two modes would show."""
+        if not self.starts.can_whiten:
+            return self._by_length(proposal, donor)
+        frame = self._frame(donor)
+        fourth = frame.T * (self.masses[donor] * np.vecdot(frame, frame)) @ frame
+        return self._take(proposal, donor, frame @ partitions.axes(fourth)[1][:, -1] > 0)
+
+    def _anywhere(self, proposal: Array, donor: int) -> Array:
+        return self._around(proposal, partitions.pick(self.starts.weights, self.rng)[0])
+
+    def _at_outlier(self, proposal: Array, donor: int) -> Array:
+        rank = int(len(self.worst_first) ** (0.7 * self.rng.random() ** 2)) - 1
+        return self._around(proposal, self.worst_first[rank])
+
+    def _around(self, proposal: Array, row: int) -> Array:
+        """Take this row's neighbours, few or many, from all components."""
+        k, n = self.posterior.shape
+        frame = self._frame(int(self.posterior[:, row].argmax()))
+        least = min(frame.shape[1] + 2, max(n // (2 * k), 1))
+        size = int(least * max(n / (2 * k * least), 1) ** self.rng.random())
+        offsets, taken = frame - frame[row], np.zeros(n)
+        taken[np.vecdot(offsets, offsets).argpartition(size - 1)[:size]] = 1
+        proposal *= 1 - taken
+        return taken

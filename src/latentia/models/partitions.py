@@ -62,11 +62,6 @@ class Points:
             nearest = np.minimum(nearest, squares)
         return labels, chosen
 
-    def lloyd(self, labels: Array, k: int, iterations: int) -> Array:
-        for _ in range(iterations):
-            labels = self.distances(self.means(labels, k)).argmin(axis=-2)
-        return labels
-
 
 def one_hot(labels: Array, k: int) -> Array:
     """Responsibilities (..., k, n). An unknown label is spread evenly."""
@@ -74,11 +69,16 @@ def one_hot(labels: Array, k: int) -> Array:
     return (labels == np.arange(k)[:, None]) + (labels == UNKNOWN) / k
 
 
+def axes(matrix: Array) -> tuple[Array, Array]:
+    """Eigenvalues, largest first, and eigenvectors whose signs do not hang on rounding."""
+    values, vectors = np.linalg.eigh(matrix)
+    signs = np.where(np.sqrt(np.arange(2, len(matrix) + 2)) @ vectors < 0, -1, 1)
+    return values[::-1], (vectors * signs)[:, ::-1]
+
+
 def whiten(points: Array, weights: Array) -> Array:
     """The points along their principal axes, widest first, at unit variance."""
     shares = weights / weights.sum()
     centred = points - shares @ points
-    variances, axes = np.linalg.eigh(centred.T * shares @ centred)
-    axes = axes[:, ::-1] * np.sign(axes.sum(axis=0) + 0.123 * axes[0])[::-1]  # fix LAPACK's signs
-    widths = np.sqrt(np.maximum(variances[::-1], 1e-12 * variances[-1] + 1e-200))
-    return centred @ (axes / widths)
+    variances, directions = axes(centred.T * shares @ centred)
+    return centred @ (directions / np.sqrt(np.maximum(variances, 1e-12 * variances[0] + 1e-60)))

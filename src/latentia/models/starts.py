@@ -1,25 +1,30 @@
 """Where fits begin: varied, unit-free guesses at the responsibilities of a sample's rows."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
-from latentia.data.batch import UNKNOWN
+from latentia import engine
+from latentia.data.batch import UNKNOWN, Batch
+from latentia.data.columns import Columns
 from latentia.data.sampling import Sample
 from latentia.engine import Array
 from latentia.models import partitions
+from latentia.models.kmeans import KMeans
 from latentia.models.partitions import Points
+from latentia.models.protocols import Searchable
 
 RECIPES = ("auto", "kmeans", "k-means++", "random", "random_from_data")
 _WIDEST_TO_WHITEN = 64
+_FAR = 8  # scales from the median
 
 
 class Starts:
     """Draws responsibilities of shape (starts, k, rows) for the sample."""
 
-    def __init__(self, sample: Sample, embed: Callable[[Array], Array]) -> None:
-        self.sample, self.embed = sample, embed
+    def __init__(self, sample: Sample, model: Searchable) -> None:
+        self.sample, self.embed = sample, model.embed
+        self.has_background = model.n_states > model.k
         self.weights = sample.batch.row_weights()
         labels = sample.batch.labels
         self.labels = np.full(len(self.weights), UNKNOWN) if labels is None else labels
@@ -27,7 +32,10 @@ class Starts:
 
     @cached_property
     def points(self) -> Points:
-        return Points(self.embed(self.sample.batch.X), self.weights)
+        """With a background component, far rows weigh nothing here, and start in it."""
+        coordinates = self.embed(self.sample.batch.X)
+        near = (np.abs(coordinates) < _FAR).all(axis=1) if self.has_background else 1
+        return Points(coordinates, self.weights * near)
 
     @cached_property
     def can_whiten(self) -> bool:
@@ -39,28 +47,24 @@ class Starts:
         """Long, thin, parallel clusters are round here."""
         if not self.can_whiten:
             return self.points
-        return Points(partitions.whiten(self.points.coordinates, self.weights), self.weights)
+        weights = self.points.weights
+        return Points(partitions.whiten(self.points.coordinates, weights), weights)
 
     def draw(self, k: int, count: int, rng: np.random.Generator, recipe: str = "auto") -> Array:
         if recipe == "random":
             shares = rng.random((count, k, len(self.weights)))
-            return self.keep_labels(shares / shares.sum(axis=1, keepdims=True))
-        turn = np.arange(count)
+            return self._fresh(shares / shares.sum(axis=1, keepdims=True))
         if recipe == "auto":
-            white, spread, refined = turn % 2 == 1, turn % 8 < 6, turn % 8 < LLOYD[0]
+            # Half standardised and half whitened; a quarter of each seeded without k-means++.
+            views = [(self.points, count - count // 2), (self.whitened, count // 2)]
+            found = [self._seed(view, k, np.arange(n) % 4 < 3, rng) for view, n in views if n]
+            labels = np.concatenate(found)
         else:
-            white, spread = turn < 0, np.full(count, recipe != "random_from_data")
-            refined = np.full(count, recipe == "kmeans")
-        labels = np.empty((count, len(self.weights)), np.intp)
-        for chosen in (~white, white)[: 1 + white.any()]:
-            points = self.whitened if chosen is white else self.points
-            anchors = points.means(self.labels, self.n_classes)
-            found = points.seed(k, spread[chosen], rng, anchors, greedy=recipe != "auto")[0]
-            if refined.any() and not self.n_classes:
-                again = refined[chosen]
-                found[again] = points.lloyd(found[again], k, LLOYD[1])
-            labels[chosen] = found
-        return self.keep_labels(partitions.one_hot(labels, k))
+            spread = np.full(count, recipe != "random_from_data")
+            labels = self._seed(self.points, k, spread, rng, greedy=True)
+        if recipe == "kmeans" and not self.n_classes:
+            labels = np.stack([self._lloyd(start, k) for start in labels])
+        return self._fresh(partitions.one_hot(labels, k))
 
     def from_labels(self, k: int) -> Array:
         """The labelled rows alone; then with the other rows spread evenly over the classes."""
@@ -70,7 +74,7 @@ class Starts:
     def near(self, means: Array) -> Array:
         """Each row goes to the nearest of `means`."""
         labels = self.points.distances(self.embed(means)).argmin(axis=0)
-        return self.keep_labels(partitions.one_hot(labels[None], len(means)))
+        return self._fresh(partitions.one_hot(labels[None], len(means)))
 
     def keep_labels(self, shares: Array) -> Array:
         if not self.n_classes:
@@ -85,5 +89,18 @@ class Starts:
         lacking = np.maximum(rows_needed - rows, 0)
         return shares + lacking[..., None] / n_rows if lacking.any() else shares
 
+    def _fresh(self, shares: Array) -> Array:
+        return self.keep_labels(shares * (self.points.weights > 0))
 
-LLOYD = [4, 5]
+    def _seed(
+        self, points: Points, k: int, spread: Array, rng: np.random.Generator, greedy: bool = False
+    ) -> Array:
+        anchors = points.means(self.labels, self.n_classes) if self.n_classes else ()
+        return points.seed(k, spread, rng, anchors, greedy)[0]
+
+    def _lloyd(self, labels: Array, k: int) -> Array:
+        d = self.points.coordinates.shape[1]
+        model = KMeans(k, Columns.plain(np.zeros(d), 1.0))
+        batch = model.with_memo(Batch(self.points.coordinates, weights=self.points.weights))
+        engine.fit(model, batch, model.start(self.points.means(labels, k)), method=engine.EM())
+        return model.assigned(batch)

@@ -1,0 +1,67 @@
+"""How often a default fit ends at the best maximum, beside scikit-learn's and mclust's defaults.
+
+Usage: python benchmarks/quality.py
+
+The target for each problem is the best non-degenerate maximum from 600 starts that each run to
+their end. A fit is a hit if it ends no more than 0.5 nats below the target. A peer's fit counts
+even if it is degenerate; ours does not. The last column is stricter: it also raises the target to
+the best of our ten default fits.
+"""
+
+import time
+import warnings
+
+import numpy as np
+from joblib import Parallel, delayed
+from peers import mclust
+from problems import Problem, problems
+from sklearn import mixture
+from threadpoolctl import threadpool_limits
+
+import latentia as lt
+
+SEEDS = range(10)
+STARTS = {"auto": 300, "kmeans": 100, "random": 100, "random_from_data": 100}
+
+
+def ours(problem: Problem, **arguments: object) -> float:
+    model = lt.GaussianMixture(problem.k, n_threads=1, **arguments).fit(problem.X)
+    return -np.inf if model.status_ == "degenerate" else model.log_likelihood_
+
+
+def measure(problem: Problem) -> list[float]:
+    """Seconds per default fit, then the shares of hits."""
+    _, X, k = problem
+    warnings.simplefilter("ignore")
+    with threadpool_limits(1):
+        target = max(
+            ours(problem, init_params=recipe, n_init=count, random_state=999)
+            for recipe, count in STARTS.items()
+        )
+        began = time.perf_counter()
+        own = np.array([ours(problem, random_state=seed) for seed in SEEDS])
+        seconds = (time.perf_counter() - began) / len(SEEDS)
+        peer = [mixture.GaussianMixture(k, random_state=s).fit(X).score(X) * len(X) for s in SEEDS]
+    structure = "V" if X.shape[1] == 1 else "VVV"
+    r = mclust(X, f'G = {k}, modelNames = "{structure}"', len(SEEDS))[:, 1]
+    hits = [np.mean(np.array(found) > target - 0.5) for found in (own, peer, r)]
+    return [seconds, *hits, np.mean(own > max(target, own.max()) - 0.5)]
+
+
+def line(name: str, figures: np.ndarray) -> str:
+    return f"| {name} | {figures[0]:.2f} s | " + " | ".join(f"{x:.0%}" for x in figures[1:]) + " |"
+
+
+if __name__ == "__main__":
+    cases = problems()
+    results = np.array(Parallel(n_jobs=-1, batch_size=1)(map(delayed(measure), cases)))
+    print("| Problem | Time per fit | Latentia | scikit-learn | mclust | Latentia, stricter |")
+    print("|---" * 6 + "|")
+    for index, (case, figures) in enumerate(zip(cases, results, strict=True)):
+        print(line(f"{case.name}, K = {case.k}{' (held out)' * (index % 2)}", figures))
+    for name, part in [
+        ("Tuning half", results[::2]),
+        ("Held-out half", results[1::2]),
+        ("All", results),
+    ]:
+        print(line(f"**{name}**", part.mean(axis=0)))

@@ -1,0 +1,230 @@
+"""Speed and memory, each as a ratio beside its peer in one run.
+
+Usage: python benchmarks/speed.py [SECTION ...]
+
+Both sides get the same float64 data, the same start and one thread, and take turns. Each time is
+the best of several. Results are checked equal wherever both sides compute the same thing.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import daal4py
+import numpy as np
+from numpy.testing import assert_allclose
+from peers import mclust
+from sklearn import cluster, datasets, mixture
+from threadpoolctl import threadpool_limits
+
+import latentia as lt
+
+GAUSSIAN_ROWS = [
+    (1_000_000, 2, 4, "full"),
+    (200_000, 8, 8, "full"),
+    (50_000, 32, 16, "full"),
+    (20_000, 128, 8, "full"),
+    (100_000, 39, 64, "diag"),
+]
+GAPS = {"overlapping": 2.0, "separated": 12.0}
+IRIS = datasets.load_iris().data
+
+Rows = Iterator[tuple[str, ...]]
+
+
+def clusters(n: int, d: int, k: int, gap: float) -> tuple[np.ndarray, np.ndarray]:
+    """Rows from unit Gaussians whose means are about `gap` from the origin; and rough means."""
+    rng = np.random.default_rng([n, d, k])
+    means = rng.normal(size=(k, d)) * gap / np.sqrt(d)
+    X = rng.normal(size=(n, d)) + means[rng.integers(k, size=n)]
+    return X, means + rng.normal(size=(k, d)) / np.sqrt(d)
+
+
+def race(*tasks: Callable[[], Any], repeats: int = 5) -> tuple[list[float], list[Any]]:
+    """Each task's best time in seconds, and its result."""
+    times, results = [np.inf] * len(tasks), [None] * len(tasks)
+    for _ in range(repeats):
+        for index, task in enumerate(tasks):
+            began = time.perf_counter()
+            results[index] = task()
+            times[index] = min(times[index], time.perf_counter() - began)
+    return times, results
+
+
+def per_iteration(*fits: Callable[[int], Any], more: int = 8) -> tuple[list[float], list[Any]]:
+    times, results = race(*(partial(fit, count) for fit in fits for count in (2, 2 + more)))
+    return list((np.array(times[1::2]) - times[::2]) / more), results[1::2]
+
+
+def ours(X: np.ndarray, means: np.ndarray, kind: str, threads: int, iterations: int) -> np.ndarray:
+    k, d = means.shape
+    model = lt.GaussianMixture(k, covariance_type=kind, accelerate=False, n_threads=threads)
+    precisions = np.ones((k, d)) if kind == "diag" else np.tile(np.eye(d), (k, 1, 1))
+    model.set_params(weights_init=np.full(k, 1 / k), means_init=means, precisions_init=precisions)
+    return model.set_params(tol=0, max_iter=iterations).fit(X).means_
+
+
+def onedal(X: np.ndarray, means: np.ndarray, kind: str, iterations: int) -> np.ndarray:
+    k, d = means.shape
+    algorithm = daal4py.em_gmm(
+        k,
+        maxIterations=iterations,
+        accuracyThreshold=0.0,
+        regularizationFactor=0.0,
+        covarianceStorage="diagonal" if kind == "diag" else "full",
+    )
+    covariances = [np.ones((1, d)) if kind == "diag" else np.eye(d) for _ in range(k)]
+    return algorithm.compute(X, np.full((1, k), 1 / k), means.copy(), covariances).means
+
+
+def ms(seconds: float) -> str:
+    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def versus(name: str, own: float, peer: float, *notes: str) -> tuple[str, ...]:
+    return name, ms(own), ms(peer), f"{peer / own:.2f}x", *notes
+
+
+def mean_row(ratios: list[float], blanks: int) -> tuple[str, ...]:
+    return "Geometric mean", "", "", f"{np.exp(np.mean(np.log(ratios))):.2f}x", *[""] * blanks
+
+
+def iteration() -> Rows:
+    yield "One iteration: n x d, K", "Latentia", "oneDAL", "Speed-up", "From a second thread"
+    ratios = []
+    for n, d, k, kind in GAUSSIAN_ROWS:
+        for name, gap in GAPS.items():
+            start = (*clusters(n, d, k, gap), kind)
+            (one, peer, two), means = per_iteration(
+                partial(ours, *start, 1), partial(onedal, *start), partial(ours, *start, 2)
+            )
+            assert_allclose(means[0], means[1], atol=1e-8)
+            assert (means[0] == means[2]).all()
+            ratios.append(peer / one)
+            yield versus(f"{n:,} x {d}, {k}, {kind}, {name}", one, peer, f"{one / two:.2f}x")
+    yield mean_row(ratios, 1)
+
+
+def missing() -> Rows:
+    yield "One iteration, 100,000 rows, full", "With holes", "Complete", "Cost"
+    for d, share in [(10, 0.2), (32, 0.1)]:
+        for k in (3, 8):
+            X, means = clusters(100_000, d, k, GAPS["overlapping"])
+            holed = np.where(np.random.default_rng(0).random(X.shape) < share, np.nan, X)
+            (slow, fast), _ = per_iteration(
+                *(partial(ours, Z, means, "full", 1) for Z in (holed, X))
+            )
+            yield (
+                f"d = {d}, K = {k}, {share:.0%} missing",
+                ms(slow),
+                ms(fast),
+                f"{slow / fast:.2f}x",
+            )
+
+
+def default() -> Rows:
+    yield "Default fit", "Latentia", "scikit-learn", "Speed-up", "Latentia's lead in nats"
+    cases = [("iris, K = 3, against n_init=10", IRIS, 3, 10, 20)]
+    for name, gap in [("overlapping", 3.0), ("separated", 6.0)]:
+        cases.append((f"200,000 x 8, K = 8, {name}", clusters(200_000, 8, 8, gap)[0], 8, 1, 2))
+    for name, X, k, n_init, repeats in cases:
+        times, lead = np.zeros(2), 0.0
+        for seed in range(5):
+            own = lt.GaussianMixture(k, random_state=seed, n_threads=1)
+            peer = mixture.GaussianMixture(k, random_state=seed, n_init=n_init)
+            times += race(partial(own.fit, X), partial(peer.fit, X), repeats=repeats)[0]
+            lead += (own.score(X) - peer.score(X)) * len(X)
+        yield versus(name, *times / 5, f"{lead / 5:,.2f}")
+
+
+def selection() -> Rows:
+    yield "14 structures x K = 1..9", "Latentia", "mclust", "Speed-up", "BIC", "mclust's BIC"
+    cases = [("iris", IRIS)]
+    cases += [(f"5,000 x 6, gap {gap}", clusters(5000, 6, 4, gap)[0] @ np.tri(6)) for gap in (2, 5)]
+    for name, X in cases:
+        model = lt.GaussianMixture(random_state=0, n_threads=1)
+        (own,), (best,) = race(partial(lt.select, model, X, range(1, 10), "all"), repeats=3)
+        peer, _, bic = mclust(X, "G = 1:9", repeats=3).min(axis=0)
+        yield versus(name, own, peer, f"{best.bic(X):,.2f}", f"{bic:,.2f}")
+
+
+def kmeans() -> Rows:
+    yield "k-means, whole fit: n x d, K", "Latentia", "scikit-learn", "Speed-up", "Its algorithm"
+    ratios = []
+    for n, d, k in [(1_000_000, 3, 16), (200_000, 32, 64), (50_000, 128, 256)]:
+        for name, gap in GAPS.items():
+            X = clusters(n, d, k, gap)[0]
+            shared = {"n_clusters": k, "init": X[:k], "n_init": 1, "tol": 1e-4, "max_iter": 300}
+            models = [lt.KMeans(n_threads=1, **shared)]
+            models += [cluster.KMeans(algorithm=kind, **shared) for kind in ("lloyd", "elkan")]
+            (own, *peers), fits = race(*(partial(model.fit, X) for model in models), repeats=2)
+            assert_allclose(fits[0].cluster_centers_, fits[1].cluster_centers_, atol=1e-8)
+            ratios.append(min(peers) / own)
+            faster = "Lloyd" if peers[0] < peers[1] else "Elkan"
+            yield versus(f"{n:,} x {d}, {k}, {name}", own, min(peers), faster)
+    yield mean_row(ratios, 1)
+
+
+def prediction() -> Rows:
+    yield "Prediction, d = 8, K = 8", "Latentia", "scikit-learn", "Speed-up"
+    X = clusters(1_000_000, 8, 8, 3.0)[0]
+    peer = mixture.GaussianMixture(8, random_state=0).fit(X[:20_000])
+    own = lt.GaussianMixture.from_parameters(peer.weights_, peer.means_, peer.covariances_)
+    own.set_params(n_threads=1)
+    for name, rows, repeats in [("1,000,000 rows", X, 3), ("one row", X[:1], 2000)]:
+        for method in ("predict", "predict_proba", "score_samples"):
+            calls = (partial(getattr(model, method), rows) for model in (own, peer))
+            times, results = race(*calls, repeats=repeats)
+            assert_allclose(*results, atol=1e-9)
+            yield versus(f"`{method}`, {name}", *times)
+
+
+def memory() -> Rows:
+    yield "Peak extra memory over the data's size", "Latentia", "scikit-learn"
+    X, peaks = clusters(2_000_000, 8, 8, 6.0)[0], []
+    for model in (lt.GaussianMixture(8, n_threads=1), mixture.GaussianMixture(8, max_iter=2)):
+        model.set_params(random_state=0).fit(X[:500])
+        tracemalloc.start()
+        model.fit(X)
+        peaks.append(f"{tracemalloc.get_traced_memory()[1] / X.nbytes:.2f}x")
+        tracemalloc.stop()
+    yield "Default fit, 2,000,000 x 8, K = 8", *peaks
+
+
+def startup() -> Rows:
+    yield "New process: import, and fit iris", "Latentia", "scikit-learn", "Cost"
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(f"{folder}/iris.npy", IRIS)
+
+        def run(module: str) -> None:
+            script = f"import numpy; from {module} import GaussianMixture as M\n"
+            script += "M(3).fit(numpy.load('iris.npy'))"
+            environment = os.environ | {"NUMBA_CACHE_DIR": folder, "OMP_NUM_THREADS": "1"}
+            subprocess.run([sys.executable, "-c", script], cwd=folder, env=environment, check=True)
+
+        (cold,), _ = race(partial(run, "latentia"), repeats=1)
+        (own, peer), _ = race(partial(run, "latentia"), partial(run, "sklearn.mixture"))
+    yield "Kernels cached", ms(own), ms(peer), f"{own / peer:.2f}x"
+    yield "The very first fit", ms(cold), "", ""
+
+
+SECTIONS = [iteration, missing, default, selection, kmeans, prediction, memory, startup]
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    daal4py.daalinit(1)
+    with threadpool_limits(1):
+        for section in SECTIONS:
+            if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
+                for number, row in enumerate(section()):
+                    print("|", " | ".join(row), "|", flush=True)
+                    if number == 0:
+                        print("|---" * len(row) + "|")
+                print()

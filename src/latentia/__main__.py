@@ -1,0 +1,5 @@
+import sys
+
+from latentia.cli import main
+
+sys.exit(main())

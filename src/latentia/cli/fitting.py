@@ -1,0 +1,163 @@
+"""The work of `latentia fit`."""
+
+import csv
+import json
+import re
+import sys
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from latentia.cli import tables
+from latentia.estimators import inputs
+from latentia.estimators.gaussian_mixture import GaussianMixture
+from latentia.estimators.selection import select
+from latentia.estimators.summary import printable
+from latentia.families.structures import ALIASES, CODES
+from latentia.kernels.compiler import on_first_compile
+
+_COMPILING = "Compiling the kernels for this machine. It takes some seconds, and only once."
+# The library's messages name its arguments; here they are options.
+_OPTIONS = {"n_components": "-k", "sample_weight": "--weights", "noise=True": "--noise"}
+
+
+class Choice(NamedTuple):
+    columns: str
+    ignore: str
+    labels: str
+    weights: str
+
+
+class Model(NamedTuple):
+    components: str
+    covariance: str
+    noise: bool
+    seed: int
+
+
+def run(path: Path, choice: Choice, model: Model, *, as_json: bool) -> None:
+    counts, covariance = _counts(model.components), _covariance(model.covariance)
+    if model.seed < 0 or model.seed >= 2**32:
+        raise ValueError(f"--seed must be from 0 to {2**32 - 1}, not {model.seed}.")
+    table = tables.read(path)
+    X, left_out = _features(table, choice)
+    labels = table.labels(choice.labels) if choice.labels else None
+    weights = table.numbers(choice.weights).to_numpy() if choice.weights else None
+    if left_out:
+        _say("Left out: " + ", ".join(f"{name} ({why})" for name, why in left_out.items()))
+    if counts is None:
+        classes = 0 if labels is None else len(inputs.read_labels(labels, len(X), "labels")[1])
+        counts = range(classes, classes + 1) if classes else range(1, 10)
+    covariance = covariance or ("full" if len(counts) == 1 else "all")
+
+    fitted = GaussianMixture(counts[0], noise=model.noise, random_state=model.seed)
+    token = inputs.row_name.set(table.line)
+    try:
+        with warnings.catch_warnings(record=True) as caught, on_first_compile(_announce):
+            warnings.simplefilter("always")
+            if len(counts) == 1 and covariance != "all":
+                fitted.set_params(covariance_type=covariance)
+                fitted.fit(X, sample_weight=weights, labels=labels)
+            else:
+                fitted = select(fitted, X, counts, covariance, sample_weight=weights, labels=labels)
+    except ValueError as error:
+        raise ValueError(_as_options(str(error))) from None
+    finally:
+        inputs.row_name.reset(token)
+    messages = [_as_options(str(warning.message)) for warning in caught]
+    for message in messages:
+        _say(f"Warning: {message}")
+    if as_json:
+        bic = fitted.bic(X, weights, labels=labels)
+        print(json.dumps(_result(fitted, bic, left_out, messages), indent=2))
+    else:
+        print(fitted.summary(notes=False))
+
+
+def _counts(text: str) -> range | None:
+    if not text:
+        return None
+    match = re.fullmatch(r"(\d{1,6})(?::(\d{1,6}))?", text.strip())
+    if not match or not 0 < int(match[1]) <= int(match[2] or match[1]):
+        raise ValueError(
+            f"-k takes a number from 1, such as 3, or a range such as 1:9, not {text!r}."
+        )
+    return range(int(match[1]), int(match[2] or match[1]) + 1)
+
+
+def _covariance(text: str) -> str:
+    spellings = {name.lower(): name for name in (*ALIASES, *CODES, "all")}
+    if text and text.lower() not in spellings:
+        raise ValueError(f"--covariance takes {', '.join(spellings.values())}; not {text!r}.")
+    return spellings.get(text.lower(), "")
+
+
+def _features(table: tables.Table, choice: Choice) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The columns to fit, and why each of the others is left out."""
+    wanted, ignored = _names(choice.columns), _names(choice.ignore)
+    roles = {name: role for role in ("labels", "weights") if (name := getattr(choice, role))}
+    table.require(wanted, "--columns")
+    table.require(ignored, "--ignore")
+    for name, role in roles.items():
+        table.require([name], f"--{role}")
+        if name in wanted:
+            raise ValueError(f"Column {name!r} is in both --columns and --{role}.")
+    left_out = {}
+    for name in table.cells.columns:
+        if name in ignored:
+            left_out[name] = "ignored"
+        elif name not in roles and name not in wanted:
+            reason = "not in --columns" if wanted else table.reason_to_skip(name)
+            left_out |= {name: reason} if reason else {}
+    names = [name for name in wanted or table.cells.columns if name not in left_out | roles]
+    if not names:
+        found = inputs.listing([f"{name!r} ({why})" for name, why in left_out.items()])
+        raise ValueError(f"There is no numeric column to fit. Left out: {found or 'none'}.")
+    return pl.DataFrame([table.numbers(name) for name in names]), left_out
+
+
+def _names(text: str) -> list[str]:
+    cells = next(csv.reader([text], skipinitialspace=True))
+    return list(dict.fromkeys(filter(None, map(str.strip, cells))))
+
+
+def _result(
+    fitted: GaussianMixture, bic: float, left_out: dict[str, str], messages: list[str]
+) -> dict[str, Any]:
+    result = {
+        "n_rows": len(fitted.labels_),
+        "n_components": fitted.n_components,
+        "covariance_type": fitted.covariance_type,
+        "bic": bic,
+        "columns": dict.fromkeys(fitted.feature_names_in_, "gaussian"),
+        "left_out": left_out,
+        "warnings": messages,
+    }
+    for name in (
+        *("log_likelihood", "status", "n_parameters", "n_iter", "n_starts", "n_best_starts"),
+        *("classes", "weights", "noise_weight", "means", "covariances"),
+    ):
+        if hasattr(fitted, f"{name}_"):
+            result[name] = np.asarray(getattr(fitted, f"{name}_")).tolist()
+    if hasattr(fitted, "selection_"):
+        result["selection"] = fitted.selection_.to_dicts()
+    return result
+
+
+def _as_options(message: str) -> str:
+    for argument, option in _OPTIONS.items():
+        message = re.sub(
+            rf"(?<!')\b{argument}\b(=?)", lambda m, o=option: o + " " * len(m[1]), message
+        )  # type: ignore[misc]
+    return message
+
+
+def _announce() -> None:
+    _say(_COMPILING)
+
+
+def _say(message: str) -> None:
+    print(printable(message), file=sys.stderr)

@@ -1,0 +1,230 @@
+"""Choosing the number of components and the covariance structure."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from itertools import count, islice
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+
+from latentia.data.memory import InMemory
+from latentia.data.threads import serial_blas
+from latentia.engine import Status
+from latentia.estimators import diagnosis, inputs
+from latentia.estimators.gaussian_mixture import GaussianMixture
+from latentia.estimators.gaussian_setup import Setup
+from latentia.estimators.training import Training, prepare
+from latentia.families.structures import CODES, Structure
+from latentia.models import criteria
+from latentia.models.selection import Candidate, Grid
+from latentia.models.starts import Starts
+
+CRITERIA = ("bic", "aic", "icl", "cv")
+_SCOUTS = ("VVI", "EEE", "VVV")
+_MOST_SIZES = 2000
+
+Key = tuple[int, str]
+
+
+def select(
+    estimator: GaussianMixture,
+    X: Any,
+    n_components: int | Iterable[int] = range(1, 10),
+    covariance_type: str | Iterable[str] | None = None,
+    *,
+    criterion: str = "bic",
+    cv: int = 5,
+    sample_weight: Any = None,
+    labels: Any = None,
+    progress: bool | None = None,
+) -> GaussianMixture:
+    """Fit every combination of size and structure, and return the best as a fitted estimator.
+
+    Every candidate gets a quick fit, and the leaders get the full search. A degenerate fit wins
+    only if nothing else is left.
+
+    Parameters
+    ----------
+    estimator : GaussianMixture
+        Supplies the other arguments. It is not changed.
+    X, sample_weight, labels
+        As for `GaussianMixture.fit`.
+    n_components : int or iterable of int
+        The sizes to try.
+    covariance_type : str or iterable of str, optional
+        The structures to try; "all" is the 14. By default, the estimator's own.
+    criterion : "bic", "aic", "icl" or "cv"
+        "cv" is minus twice the log-likelihood of held-out rows, over `cv` folds.
+    progress : bool, optional
+        Show a progress bar on standard error. By default, only in a terminal.
+
+    Returns
+    -------
+    GaussianMixture
+        Its ``selection_`` is a polars data frame of the candidates, best first.
+    """
+    if not isinstance(estimator, GaussianMixture):
+        raise TypeError(f"select compares likelihoods, which {type(estimator).__name__} lacks.")
+    if criterion not in CRITERIA:
+        raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}; not {criterion!r}.")
+    variants = _variants(estimator, n_components, covariance_type)
+    rng = inputs.generator(estimator.random_state)
+    sums = any(not Structure.named(kind).diagonal for _, kind in variants)
+    with serial_blas():
+        training = prepare(X, sample_weight, labels, drop=estimator.reg_covar == 0, sums=sums)
+        field = _Field(variants, training, rng)
+        folds = training.folds(cv, rng) if criterion == "cv" else []
+        with _progress(progress, len(field.distinct) * (1 + len(folds))) as tick:
+            held_out = _cross_validate(field, folds, rng, tick)
+
+            def score(candidate: Candidate) -> float:
+                if criterion == "cv":
+                    return held_out[field.key(candidate)]
+                return field.information(criterion, candidate)
+
+            grid = Grid(field.distinct, training.batch, score, estimator.n_threads, tick)
+            grid.survey()
+            key = field.key(winner := grid.decide())
+        best, setup = variants[key], field.setups[key]
+        assert winner.outcome is not None
+        best._record(setup.model, setup.sorted(winner.outcome), training)
+        best.selection_ = field.table(criterion)
+    best._notes += _edge(key[0], sorted({k for k, _ in field.candidates}), variants)
+    diagnosis.warn(best._notes, best.message_)
+    return best
+
+
+class _Field:
+    """The candidates for one table. Structures that coincide there share a candidate."""
+
+    def __init__(
+        self, variants: dict[Key, GaussianMixture], training: Training, rng: np.random.Generator
+    ) -> None:
+        self.variants, self.training = variants, training
+        self.setups: dict[Key, Setup] = {}
+        self.refused: dict[Key, str] = {}
+        for key, variant in variants.items():
+            try:
+                self.setups[key] = Setup(variant, training)
+            except ValueError as error:
+                self.refused[key] = str(error)
+        if not self.setups:
+            raise ValueError(next(iter(self.refused.values())))
+        models = [setup.model for setup in self.setups.values()]
+        sample = training.sample_for(max(m.k for m in models), max(m.rows_needed for m in models))
+        starts = Starts(sample, models[-1])
+        shared: dict[Key, Candidate] = {}
+        self.candidates: dict[Key, Candidate] = {}
+        for ((k, kind), setup), seed in zip(
+            self.setups.items(), rng.spawn(len(models)), strict=True
+        ):
+            structure = setup.model.family.structure
+            same = (k, structure.simplest(k, setup.model.family.d))
+            if same not in shared:
+                search = setup.search(seed, starts)
+                settings = replace(search.settings, n_threads=1, callback=None)
+                shared[same] = Candidate(replace(search, settings=settings), same[1] in _SCOUTS)
+            self.candidates[k, kind] = shared[same]
+        self.distinct = list(shared.values())
+
+    def key(self, candidate: Candidate) -> Key:
+        return next(key for key, other in self.candidates.items() if other is candidate)
+
+    def information(self, name: str, candidate: Candidate) -> float:
+        model, fit = self.setups[self.key(candidate)].model, candidate.result.fit
+        if not np.isfinite(fit.objective):
+            return np.inf
+        data = InMemory(self.training.batch, model.row_cost, n_threads=1)
+        return criteria.information(name, model, fit.params, data, fit.objective)
+
+    def table(self, criterion: str) -> pl.DataFrame:
+        rows: list[tuple[Any, ...]] = []
+        for key, candidate in sorted(self.candidates.items(), key=lambda item: item[1].rank):
+            model, result = self.setups[key].model, candidate.result
+            message = diagnosis.stopping(result.fit.status, self.variants[key].max_iter)
+            if result.fit.status is Status.DEGENERATE:
+                message = diagnosis.degeneracy(model, result, self.training, None)
+            figures = (candidate.score, result.fit.objective)
+            shown = [float(figure) if np.isfinite(figure) else None for figure in figures]
+            status = str(result.fit.status)
+            rows.append((*key, *shown, model.n_parameters, status, candidate.searched, message))
+        rows += [
+            (*key, None, None, None, "refused", False, why) for key, why in self.refused.items()
+        ]
+        schema = {"n_components": int, "covariance_type": str, criterion: float}
+        schema |= {"log_likelihood": float, "n_parameters": int, "status": str}
+        return pl.DataFrame(rows, schema | {"searched": bool, "message": str}, orient="row")
+
+
+def _cross_validate(
+    field: _Field,
+    folds: list[tuple[Training, Any]],
+    rng: np.random.Generator,
+    tick: Callable[[], object],
+) -> dict[Key, float]:
+    """Each fold is fitted from nothing, so that no held-out row has a hand in its own score."""
+    totals = dict.fromkeys(field.candidates, 0.0)
+    for training, held_out in folds:
+        fold = _Field(field.variants, training, rng)
+        threads = next(iter(field.variants.values())).n_threads
+        Grid(
+            fold.distinct, training.batch, partial(fold.information, "aic"), threads, tick
+        ).survey()
+        for key in totals:
+            candidate = fold.candidates.get(key)
+            if candidate is None or candidate.result.rank[0]:
+                totals[key] = np.inf
+                continue
+            model, params = fold.setups[key].model, candidate.result.fit.params
+            data = InMemory(held_out, model.row_cost, threads)
+            totals[key] -= 2 * criteria.log_likelihood(model, params, data)
+    return totals
+
+
+def _variants(estimator: GaussianMixture, sizes: Any, kinds: Any) -> dict[Key, GaussianMixture]:
+    sizes = [sizes] if isinstance(sizes, Integral) else list(islice(sizes, _MOST_SIZES + 1))
+    kinds = estimator.covariance_type if kinds is None else kinds
+    kinds = (CODES if kinds == "all" else [kinds]) if isinstance(kinds, str) else list(kinds)
+    if not sizes or not kinds or len(sizes) > _MOST_SIZES:
+        raise ValueError(
+            f"select needs a covariance_type, and from 1 to {_MOST_SIZES} values of n_components."
+        )
+    template = clone(estimator)
+    for name, values in (("n_components", sizes), ("covariance_type", kinds)):
+        for value in values:
+            template.set_params(**{name: value})._validate_params()
+    variants = {(int(k), kind): copy(template) for k in sorted(sizes) for kind in kinds}
+    for key, variant in variants.items():
+        variant.n_components, variant.covariance_type = key
+    return variants
+
+
+def _edge(k: int, possible: list[int], variants: dict[Key, GaussianMixture]) -> list[str]:
+    """A note if the winner is at an end of the range, and there is room beyond it."""
+    tried = [size for size, _ in variants]
+    if len(possible) < 2 or k not in (min(tried), max(tried)) or k == 1:
+        return []
+    end, advice = ("largest", "more") if k == max(tried) else ("smallest", "fewer")
+    return [f"The best number of components, {k}, is the {end} that was tried. Try {advice}."]
+
+
+@contextmanager
+def _progress(shown: bool | None, total: int) -> Iterator[Callable[[], object]]:
+    if not (sys.stderr is not None and sys.stderr.isatty() if shown is None else shown):
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=shown is None) as bar:
+        task, done = bar.add_task("Fitting candidates", total=total + 1), count(1)
+        # The last step stands for the leaders' searches, whose number is not known.
+        yield lambda: bar.update(task, completed=min(next(done), total))
+        bar.update(task, completed=total + 1)

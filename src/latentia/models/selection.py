@@ -1,0 +1,121 @@
+"""Fitting a grid of candidates: a quick fit for each, then the full search for the contenders.
+
+Candidates share work. At each number of components a few scouts race fresh starts and splits of
+the level below, and every other candidate starts from where the scouts ended.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+
+from latentia.data.batch import Batch
+from latentia.data.threads import ordered_map
+from latentia.engine import Array, Status
+from latentia.models import fitting
+from latentia.models.climbing import Entrant, Result, climb
+from latentia.models.search import Search
+
+_QUICK_TOL = 1e-4  # per row
+_SCOUT_STARTS = 4  # fresh ones, and as many splits
+_CONTENDERS = 3
+_WORK_FOR_THREADS = 1e6  # operations per pass; below this the GIL leaves nothing to share
+
+
+@dataclass(eq=False)
+class Candidate:
+    search: Search
+    scout: bool
+    outcome: fitting.Outcome | None = None
+    score: float = np.inf
+    searched: bool = False
+
+    @property
+    def result(self) -> Result:
+        assert self.outcome is not None
+        return self.outcome.result
+
+    @property
+    def rank(self) -> tuple[bool, bool, int, float]:
+        failed, flaws, _ = self.result.rank
+        return failed, self.result.fit.status is Status.DECREASED, flaws, self.score
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`score` rates a candidate's result, smaller being better. `tick` marks each one done."""
+
+    candidates: Sequence[Candidate]
+    table: Batch
+    score: Callable[[Candidate], float]
+    n_threads: int | None
+    tick: Callable[[], object]
+
+    def survey(self) -> None:
+        """Give every candidate a quick fit."""
+        below: list[Candidate] = []
+        for k, group in groupby(sorted(self.candidates, key=_size), key=_size):
+            level = list(group)
+            scouts = [candidate for candidate in level if candidate.scout] or level[:1]
+            parent = (
+                min(below, key=lambda c: c.rank) if below and _size(below[0]) == k - 1 else None
+            )
+            self._each(lambda c, parent=parent: self._scout(c, parent), scouts)  # type: ignore[misc]
+            found = _posteriors(scouts)
+            others = [candidate for candidate in level if candidate not in scouts]
+            self._each(lambda c, found=found: self._quick(c, c.search.estimate(found)), others)  # type: ignore[misc]
+            below = level
+
+    def decide(self) -> Candidate:
+        """Search in full until the leading candidates have all had their search."""
+        while True:
+            ranking = sorted(self.candidates, key=lambda candidate: candidate.rank)
+            due = [candidate for candidate in ranking[:_CONTENDERS] if not candidate.searched]
+            if not due:
+                return ranking[0]
+            hints = {
+                c: _posteriors([other for other in ranking if _size(other) == _size(c)][:8])
+                for c in due
+            }
+            self._each(lambda c, hints=hints: self._full(c, hints[c]), due)  # type: ignore[misc]
+
+    def _each(self, work: Callable[[Candidate], None], candidates: list[Candidate]) -> None:
+        rows = len(self.table.X)
+        heavy = any(rows * c.search.model.row_cost > _WORK_FOR_THREADS for c in candidates)
+        for _ in ordered_map(work, candidates, self.n_threads if heavy else 1):
+            self.tick()
+
+    def _scout(self, candidate: Candidate, parent: Candidate | None) -> None:
+        search = candidate.search
+        stacks = [search.draw(_SCOUT_STARTS if search.model.n_states > 1 else 1)]
+        if parent is not None:
+            moves = replace(parent.search, rng=search.rng).moves(parent.result)
+            stacks.append(search.build(moves.extend, _SCOUT_STARTS))
+        self._quick(candidate, *stacks)
+
+    def _quick(self, candidate: Candidate, *stacks: object) -> None:
+        own = candidate.search
+        search = replace(own, settings=replace(own.settings, tol=max(own.settings.tol, _QUICK_TOL)))
+        search.endings += search.race(*stacks, leg=1, finalists=1)
+        result, sample = search.best, search.starts.sample
+        if not sample.whole:
+            start = Entrant(result.fit.params)
+            result = climb(search.model, self.table, sample.table_rows, start, search.settings)
+        candidate.outcome = fitting.Outcome(result, len(search.endings), search.n_best)
+        candidate.score = self.score(candidate)
+
+    def _full(self, candidate: Candidate, hints: Array) -> None:
+        search = candidate.search
+        search.endings.append(search.finish(Entrant(candidate.result.fit.params)))
+        search.run(hints=hints)
+        candidate.outcome = fitting.from_search(search, self.table)
+        candidate.score, candidate.searched = self.score(candidate), True
+
+
+def _size(candidate: Candidate) -> int:
+    return candidate.search.model.k
+
+
+def _posteriors(candidates: list[Candidate]) -> Array:
+    return np.stack([c.search.posterior(c.result) for c in candidates])

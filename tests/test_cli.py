@@ -1,0 +1,137 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import latentia as lt
+from latentia.cli import main
+
+PENGUINS = Path(__file__).parents[1] / "examples/data/penguins.csv"
+DATA = Path(__file__).parent / "data"
+FAITHFUL = (DATA / "faithful.csv").read_text()
+
+
+@pytest.fixture
+def fit(capsys, tmp_path):
+    """Run the command on a file or on some content; return its exit code, output and messages."""
+
+    def run(source, *options):
+        if not isinstance(source, Path):
+            content, source = source, tmp_path / "table.csv"
+            source.write_bytes(content if isinstance(content, bytes) else content.encode())
+        code = main(["fit", str(source), *options])
+        out, err = capsys.readouterr()
+        err = "".join(line for line in err.splitlines(True) if not line.startswith("Compiling"))
+        return code, json.loads(out) if "--json" in options and out else out, err
+
+    return run
+
+
+def test_summary_and_left_out_columns(fit):
+    code, out, err = fit(PENGUINS, "-k", "3", "--ignore", "year")
+    assert code == 0
+    assert "3 components, 4 columns" in out
+    assert "Log-likelihood: -5150.688" in out
+    assert err == "Left out: species (text), island (text), sex (text), year (ignored)\n"
+
+
+def test_json_agrees_with_the_library(fit):
+    columns = ["bill_depth_mm", "bill_length_mm"]
+    options = ["--columns", ", ".join(columns), "--weights", "body_mass_g", "--labels", "sex"]
+    table = pd.read_csv(PENGUINS).dropna(subset="body_mass_g")
+    _, result, _ = fit(table.to_csv(), "-k", "2", *options, "--covariance", "diag", "--json")
+    model = lt.GaussianMixture(2, covariance_type="diag", random_state=0)
+    model.fit(table[columns], sample_weight=table.body_mass_g, labels=table.sex)
+    assert result["log_likelihood"] == model.log_likelihood_
+    assert result["bic"] == model.bic(table[columns], table.body_mass_g, labels=table.sex)
+    assert result["columns"] == dict.fromkeys(columns, "gaussian")
+    assert result["classes"] == ["female", "male"]
+    assert (result["n_rows"], result["n_components"], result["status"]) == (342, 2, "converged")
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [([], (3, "EEE", 126)), (["-k", "1:4", "--covariance", "full"], (2, "full", 4))],
+)
+def test_a_range_is_chosen_from(fit, options, expected):
+    _, result, _ = fit(FAITHFUL, *options, "--json")
+    assert (result["n_components"], result["covariance_type"], len(result["selection"])) == expected
+
+
+def test_labels_set_the_default_size(fit):
+    _, result, _ = fit(DATA / "iris.csv", "--labels", "species_partial", "--json")
+    assert result["log_likelihood"] == pytest.approx(-182.180014)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + FAITHFUL,
+        FAITHFUL.replace("\n", "\r\n"),
+        FAITHFUL.replace(",", ";"),
+        FAITHFUL.replace(",", "\t"),
+        FAITHFUL.replace(",", " , "),
+        "\n" + FAITHFUL.replace("\n", "\n\n") + ",\n",
+        FAITHFUL.replace("\n", ",\n"),
+        FAITHFUL + "NA,N/A\n?,nan\n",
+        pd.read_csv(DATA / "faithful.csv").to_csv(),
+        pd.read_csv(DATA / "faithful.csv").assign(note='a, "b"\nc').to_csv(index=False),
+    ],
+    ids=range(10),
+)
+def test_files_as_people_save_them(fit, content):
+    _, result, _ = fit(content, "-k", "2", "--json")
+    assert list(result["columns"]) == ["eruptions", "waiting"]
+    assert result["log_likelihood"] == pytest.approx(-1130.26396)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (Path("absent.csv"), [], "absent.csv"),
+        (DATA, [], "data"),
+        ("", [], "is empty"),
+        ("a,b\n", [], "no rows"),
+        ("1,2\n3,4\n", [], "column names"),
+        ("a,a\n3,4\n", [], "more than one column named 'a'"),
+        ("a,b\nx,y\n", [], "no numeric column"),
+        ("a,b\n1,2\n3,4,5\n", [], "line 3 has 3 cells"),
+        ("a,b\n1,2\n3\n4,5\n", [], "line 3 has 1 cells"),
+        ("a,b\n1,2\n\n3,4\n5,x6\n", [], "'b' has 'x6' in line 5"),
+        ("a;b\n1,5;2\n3,1;4\n", [], "'a' has '1,5' in line 2"),
+        ("a,b\n1,2\n3,inf\n", [], "'b' has infinity in line 3"),
+        ("a,b\n1,2\n3,-1\n", ["--weights", "b"], "--weights must be finite and not negative"),
+        ("a,b\n1,2\n3,4\n", ["-k", "3"], "-k 3 is more than the number of distinct rows"),
+        (FAITHFUL.encode("utf-16"), [], "not UTF-8"),
+        (FAITHFUL, ["-k", "0"], "-k takes a number"),
+        (FAITHFUL, ["-k", "5:2"], "-k takes a number"),
+        (FAITHFUL, ["--columns", "wait"], "no column 'wait'"),
+        (FAITHFUL, ["--covariance", "round"], "--covariance takes"),
+        (FAITHFUL, ["--seed", "x"], "--seed"),
+        (FAITHFUL, ["--colour"], "--colour"),
+    ],
+    ids=range(21),
+)
+def test_bad_input_gets_one_line(fit, content, options, message):
+    code, out, err = fit(content, *options)
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+
+
+def test_warnings_name_lines_and_leave_the_output_clean(fit, rng):
+    table = pd.DataFrame({"x": rng.normal(size=50), "flat": 1})
+    table.loc[9, "x"] = 1e8
+    code, result, err = fit(table.to_csv(index=False), "-k", "2", "--json")
+    assert (code, result["status"]) == (0, "degenerate")
+    assert "'flat' is constant" in err
+    assert "holds only line 11" in err
+    assert "--noise" in err
+    assert np.isfinite(result["bic"])
+
+
+def test_names_cannot_steer_the_terminal(fit):
+    _, out, err = fit(FAITHFUL.replace("waiting", "\x1b[2Jwaiting"), "-k", "2")
+    assert "\x1b" not in out + err
+    assert "\\x1b[2Jwaiting" in out

@@ -1,0 +1,99 @@
+import numpy as np
+import oracles
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import adjusted_rand_score
+
+import latentia as lt
+
+ESTIMATORS = [lt.GaussianMixture, lt.KMeans]
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_seeds_agree_on_the_optimum_and_its_order(iris, estimator):
+    fits = [estimator(3, random_state=seed).fit(iris) for seed in range(6)]
+    for fit in fits:
+        assert_array_equal(fit.labels_, fits[0].labels_)
+        assert 1 < fit.n_best_starts_ <= fit.n_starts_
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_grid_of_many_clusters_is_found(rng, estimator):
+    states = rng.integers(25, size=2500)
+    X = np.column_stack(divmod(states, 5)) * 8 + rng.normal(size=(2500, 2))
+    assert adjusted_rand_score(states, estimator(25, random_state=0).fit(X).labels_) > 0.995
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize(("d", "size"), [(2, 12), (6, 40)])
+def test_a_small_distant_cluster_survives_subsampling(rng, estimator, d, size):
+    X = oracles.blobs(rng, 300_000, d, 3, gap=10)[0]
+    X[-size:] = rng.normal(size=(size, d)) - 300
+    labels = estimator(4, random_state=0).fit(X).labels_
+    assert list(np.flatnonzero(labels == 0)) == list(range(len(X) - size, len(X)))
+
+
+def test_large_data_ends_at_the_optimum(rng):
+    X, states = oracles.blobs(rng, 60_000, 4, 5, gap=3.5)
+    order = states.argsort()
+    truth = lt.GaussianMixture(5).fit(X, init_labels=states)
+    found = lt.GaussianMixture(5, random_state=0).fit(X[order])
+    assert found.log_likelihood_ > truth.log_likelihood_ - 0.01
+
+
+def test_a_spike_is_named_when_nothing_else_is_left(rng):
+    X = np.column_stack([rng.normal(size=200), np.arange(200) % 2])
+    with pytest.warns(
+        ConvergenceWarning, match="component 0 holds 100 rows and has collapsed in column 1"
+    ):
+        model = lt.GaussianMixture(2, random_state=0).fit(X, init_labels=X[:, 1])
+    assert (model.status_, model.converged_) == ("degenerate", False)
+    assert model.message_ in model.summary()
+
+
+def test_a_handful_inside_another_component_is_spurious(iris):
+    start = np.where(np.arange(150) < 50, 0, 1)
+    start[[22, 24, 43, 83, 96, 134]] = 2  # six rows that happen to lie near one plane
+    with pytest.warns(ConvergenceWarning, match="component 2 holds 6 rows"):
+        spurious = lt.GaussianMixture(3).fit(iris, init_labels=start)
+    default = lt.GaussianMixture(3, random_state=0).fit(iris)
+    assert spurious.log_likelihood_ > default.log_likelihood_
+
+
+def test_a_failed_start_does_not_stop_the_others(iris, monkeypatch):
+    from latentia.models.search import Search
+
+    original = Search.estimate
+
+    def spoil(self, shares):
+        stack = original(self, shares)
+        stack.components.means[::2] = np.nan
+        return stack
+
+    monkeypatch.setattr(Search, "estimate", spoil)
+    for arguments in ({}, {"n_init": 20}, {"covariance_type": "EVE"}):
+        model = lt.GaussianMixture(3, random_state=0, **arguments).fit(iris)
+        assert model.converged_
+        assert model.log_likelihood_ > -240
+
+
+def test_a_mean_far_from_all_rows_is_reported(iris):
+    with pytest.warns(ConvergenceWarning, match="component 1 holds 0 rows"):
+        model = lt.GaussianMixture(2, means_init=[iris[0], iris[0] + 1e3]).fit(iris)
+    assert np.isfinite(model.score(iris))
+
+
+def test_noise_has_the_uniform_density_of_the_observed_columns(rng):
+    X = np.vstack([oracles.blobs(rng, 900, 2, 2)[0], rng.uniform(-30, 30, (100, 2))])
+    X = oracles.punch(rng, X, 0.05)
+    model = lt.GaussianMixture(2, noise=True, random_state=0).fit(X)
+    assert model.noise_weight_ == pytest.approx(0.1, abs=0.015)
+    assert model.n_parameters_ == 12
+    ranges = np.where(np.isnan(X), 1, np.nanmax(X, axis=0) - np.nanmin(X, axis=0))
+    joint = np.exp(oracles.log_joint(X, model.weights_, model.means_, model.covariances_))
+    joint = np.column_stack([joint, model.noise_weight_ / ranges.prod(axis=1)])
+    assert_allclose(model.score_samples(X), np.log(joint.sum(axis=1)), atol=1e-12)
+    assert_allclose(model.predict_proba(X), joint / joint.sum(axis=1, keepdims=True), atol=1e-12)
+    drawn, states = model.sample(20_000)
+    assert drawn[states == -1].std() == pytest.approx(60 / 12**0.5, rel=0.06)
