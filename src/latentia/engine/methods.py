@@ -43,7 +43,7 @@ class SQUAREM:
     An EM step alternates with a leap along the curve through three EM iterates. One more EM step
     follows the leap and restores the model's constraints. If the objective is then lower than
     before the leap, the leap is discarded. The limit on its length is multiplied by `growth` when
-    a leap of that length succeeds, and shrinks when one fails.
+    a leap of that length succeeds, and is half the length of one that fails.
     """
 
     growth: float = 4.0
@@ -51,6 +51,7 @@ class SQUAREM:
     def __call__(self, model: Model[P, Any], data: Any, params: P) -> Iterator[Step]:
         to_vector = getattr(model, "to_vector", trees.flatten)
         from_vector = getattr(model, "from_vector", trees.unflatten)
+        metric = getattr(model, "metric", lambda params, size: 1.0)
         stats, objective = expect(model, data, params)
         passes = 1
         limit: Any = self.growth
@@ -69,7 +70,8 @@ class SQUAREM:
                 change = middle - origin
                 bend = to_vector(ahead) - middle - change
                 # EM at rate r needs a leap of 1 / (1 - r) steps, which also bounds the gain ahead.
-                ideal = np.sqrt(np.vecdot(change, change) / np.vecdot(bend, bend))
+                weighted = bend * metric(params, bend.shape[-1])
+                ideal = np.abs(np.vecdot(change, weighted)) / np.vecdot(bend, weighted)
                 ideal = np.where(np.isfinite(ideal) & (ideal > 1), ideal, 1.0)
                 horizon = np.maximum(horizon / 2, ideal)
                 if (ideal < _SHORTEST_LEAP).all():
@@ -87,7 +89,7 @@ class SQUAREM:
                 better = np.isfinite(landed_objective) & (landed_objective >= objective)
 
             grown = np.where(length == limit, limit * self.growth, limit)
-            limit = np.where(better, grown, np.maximum(length / self.growth, _SHORTEST_LEAP))
+            limit = np.where(better, grown, np.maximum(length / 2, 2))
             if better.any():
                 params, stats, objective = trees.where(
                     better, (landed, landed_stats, landed_objective), (params, stats, objective)

@@ -18,6 +18,7 @@ class Model(Protocol[P, S]):
 
     - ``log_prior(params)``, which is added to the objective;
     - ``to_vector(params)`` and ``from_vector(vector, like)``, free coordinates for SQUAREM;
+    - ``metric(params, size)``, how much each of those `size` coordinates matters;
     - ``monotone = False``, if its M-step may lower the objective by design.
     """
 

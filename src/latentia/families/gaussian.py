@@ -197,11 +197,11 @@ class Gaussian:
         """The canonical order of the components: by their means, first column first."""
         return np.lexsort(params.means.T[::-1])
 
-    def flaws(self, params: GaussianParams, rows: Array) -> Array:
+    def flaws(self, params: GaussianParams, rows: Array, caution: float = 1) -> Array:
         """A `Flaw` for each component, given how many rows each holds."""
         flaws = np.zeros(rows.shape, int)
         needed = self.rows_needed
-        small = rows < _HANDFUL * needed
+        small = rows < caution * _HANDFUL * needed
         if needed > 1 and small.any():
             flaws[small & self._inside_another(params, rows)] = Flaw.SPURIOUS
         if self.fixed_covariances is None and not self.reg_covar:

@@ -14,7 +14,8 @@ from latentia.models.protocols import Searchable
 from latentia.models.search import Search
 from latentia.models.starts import Starts
 
-_CLOSE = 3.0  # standard errors; a maximum this close to the sample's best may win on all rows
+_GROWTH = 6  # from one sample to the next
+_MOST_SHARES = 1 << 22  # responsibilities, for one start on the largest sample
 _TAIL = 256  # worst-explained rows that join the sample when looking for a missed cluster
 
 
@@ -43,12 +44,17 @@ def from_starts(
 
 def from_search(search: Search, table: Batch) -> Outcome:
     """The best of a finished search, on every row."""
+    while _needs_more_rows(search):
+        hints = trees.join([trees.take(result.fit.params, None) for result in search.results[:2]])
+        sample = sampling.draw(table, int(_GROWTH * search.starts.sample.n_rows))
+        search = replace(search, starts=Starts(sample, search.model))
+        search.run(hints=hints)
     best = search.best
-    if not search.starts.sample.whole:
-        best = _finish(search, table)
+    if search.rough:
+        best = _climb(search, table, best.fit.params)
         for _ in range(search.model.k - 1):
             challenger = _challenge(search, table, best)
-            if challenger is None or not challenger.beats(best, search.margin(best.fit.objective)):
+            if challenger is None:
                 break
             best = challenger
     return Outcome(best, len(search.endings), search.n_best)
@@ -61,46 +67,44 @@ def _climb(search: Search, table: Batch, params: Any, iterations: int | None = N
     return climb(search.model, table, search.starts.sample.table_rows, Entrant(params), settings)
 
 
-def _finish(search: Search, table: Batch) -> Result:
-    """Let all rows choose among the maxima that the sample cannot tell apart."""
-    model, best, rows = search.model, search.best, search.batch
-    densities = model.log_density(best.fit.params, rows)
-    contenders = [best]
-    for other in search.results[1:4]:
-        gaps = (densities - model.log_density(other.fit.params, rows)) * rows.row_weights()
-        if other.rank[:2] == best.rank[:2] and gaps.sum() < _CLOSE * np.sqrt(gaps @ gaps):
-            contenders.append(other)
-    if len(contenders) > 1:
-        trials = [_climb(search, table, result.fit.params, 4) for result in contenders]
-        best = min(trials, key=lambda result: result.rank)
-    return _climb(search, table, best.fit.params)
+def _needs_more_rows(search: Search) -> bool:
+    sample = search.starts.sample
+    size = min(_GROWTH * sample.n_rows, sample.table_rows)
+    affordable = size * max(search.model.k, 16) <= _MOST_SHARES
+    if sample.whole or not affordable or not search.can_move(search.best):
+        return False
+    return not search.is_conclusive()
 
 
 def _challenge(search: Search, table: Batch, best: Result) -> Result | None:
-    """Look for a component that the sample missed, among the rows that `best` explains worst."""
+    """A much better fit, with a component on rows that the sample missed, if there is one."""
     if not search.can_move(best):
         return None
     model, params, sample = search.model, best.fit.params, search.starts.sample
 
-    def worst(chunk: Batch) -> tuple[Any, ...]:
+    def worst(chunk: Batch) -> list[Batch]:
         densities = model.log_density(params, chunk)
         if chunk.weights is not None:
             densities[chunk.weights == 0] = np.inf
-        rows = densities.argpartition(min(_TAIL, len(densities) - 1))[:_TAIL]
-        return ([chunk.rows(rows)],)  # lists add by joining
+        return [chunk.rows(densities.argpartition(min(_TAIL, len(densities) - 1))[:_TAIL])]
 
-    pool = sampling.concatenate(
-        InMemory(table, model.row_cost, search.settings.n_threads).sum(worst)[0]
-    )
-    pool = pool.rows(pool.row_weights() > 0)
-    densities = model.log_density(params, pool)
-    tail = densities.argsort()[:_TAIL]
-    rest = sample.batch.rows(model.log_density(params, sample.batch) > densities[tail[-1]])
-    rows = sampling.distinct(sampling.concatenate([rest, pool.rows(tail)]))
+    data = InMemory(table, model.row_cost, search.settings.n_threads)
+    tail = sampling.concatenate(data.sum(worst))  # lists add by joining
+    tail = tail.rows(tail.row_weights() > 0)
+    tail = tail.rows(model.log_density(params, tail).argsort()[:_TAIL])
+    lows, usual = model.log_density(params, tail), model.log_density(params, sample.batch)
+    # Under the model, the worst of n rows is about log(n) / log(100) as far down as the worst 1%.
+    rare, median = np.quantile(usual, [0.01, 0.5])
+    if median - lows[0] < 1.3 * (median - rare) * np.log(sample.table_rows) / np.log(100):
+        return None
+    rows = sampling.distinct(sampling.concatenate([sample.batch.rows(usual > lows[-1]), tail]))
     # Sizes are judged as on the whole table, or a small cluster would look like a few rows.
-    enriched = sample._replace(batch=rows, n_rows=sample.table_rows)
-    retry = Search(model, Starts(enriched, model), search.settings, search.rng, search.override)
-    retry.finish(Entrant(params))
-    incumbent = retry.best
-    retry.race(retry.build(retry.moves(incumbent).rescue, 8), finalists=1)
-    return None if retry.best is incumbent else _climb(search, table, retry.best.fit.params)
+    retry = replace(
+        search, starts=Starts(sample._replace(batch=rows, n_rows=sample.table_rows), model)
+    )
+    moves = retry.moves(best)
+    retry.race(retry.build(moves.rescue, 8), finalists=1)
+    trial = _climb(search, table, retry.best.fit.params, iterations=3)
+    if not trial.beats(best, model.chance(best.fit.objective)):
+        return None
+    return _climb(search, table, trial.fit.params)

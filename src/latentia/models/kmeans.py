@@ -54,6 +54,9 @@ class KMeans:
     def margin(self, objective: float) -> float:
         return 1e-7 * abs(objective)
 
+    def chance(self, objective: float) -> float:
+        return 1e-2 * abs(objective) / (self.k * len(self.columns.centre))
+
     def start(self, points: Array) -> Centres:
         return Centres(points, np.zeros(points.shape[:-1]), np.zeros(points.shape[:-2], bool))
 
@@ -103,7 +106,7 @@ class KMeans:
     def embed(self, X: Array) -> Array:
         return np.nan_to_num((X - self.columns.centre) / self.columns.scale.max(), copy=False)
 
-    def flaws(self, params: Centres, n_rows: float) -> Array:
+    def flaws(self, params: Centres, n_rows: float, caution: float = 1) -> Array:
         """None: the inertia is bounded, and an empty cluster is moved."""
         return np.zeros(params.points.shape[:-1], int)
 

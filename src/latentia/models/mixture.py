@@ -59,6 +59,9 @@ class Mixture:
     def margin(self, objective: float) -> float:
         return _SAME_MAXIMUM
 
+    def chance(self, objective: float) -> float:
+        return 10 + 1.25 * (self.family.n_parameters(self.k + 1) - self.family.n_parameters(self.k))
+
     def embed(self, X: Array) -> Array:
         return self.family.embed(X)
 
@@ -99,16 +102,24 @@ class Mixture:
         components = self.family.to_vector(params.components)
         return np.concatenate([weights, components.reshape(*weights.shape[:-1], -1)], axis=-1)
 
+    def metric(self, params: MixtureParams, size: int) -> Array:
+        """A component's coordinates matter in proportion to its weight."""
+        each = (size - self.n_states) // self.k
+        weights = params.weights
+        return np.concatenate([weights, weights[..., : self.k].repeat(each, axis=-1)], axis=-1)
+
     def from_vector(self, vector: Array, like: MixtureParams) -> MixtureParams:
         logs, rest = vector[..., : self.n_states], vector[..., self.n_states :]
         weights = np.exp(logs - logs.max(axis=-1, keepdims=True)) * (like.weights > 0)
         components = self.family.from_vector(rest.reshape(*rest.shape[:-1], self.k, -1))
         return MixtureParams(weights / weights.sum(axis=-1, keepdims=True), components)
 
-    def flaws(self, params: MixtureParams, n_rows: float) -> Array:
+    def flaws(self, params: MixtureParams, n_rows: float, caution: float = 1) -> Array:
         """A `Flaw` for each component."""
         with np.errstate(all="ignore"):  # a failed start has NaN parameters
-            return self.family.flaws(params.components, params.weights[..., : self.k] * n_rows)
+            return self.family.flaws(
+                params.components, params.weights[..., : self.k] * n_rows, caution
+            )
 
     def order(self, params: MixtureParams) -> Array:
         """The canonical order of the components."""

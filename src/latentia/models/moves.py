@@ -27,12 +27,17 @@ class Moves:
         self.posterior = posterior + 1e-300
         self.masses = self.posterior * starts.weights
         self.frames: dict[int, Array] = {}
-        splits = [self._by_length, self._by_slant, self._by_column, self._by_radius, self._by_gap]
-        self.growths = [*splits, self._anywhere, self._anywhere, self._at_outlier]
+        self.splits = [self._by_length, self._by_gap, self._by_slant, self._by_column]
+        small = [self._by_radius, self._anywhere, self._anywhere, self._at_outlier]
+        self.growths = self.splits + small
 
     def relocate(self, count: int) -> Array:
         """Responsibilities (count, k, rows), each with one component moved."""
         return self._grow(*self._dissolve(count), self.growths)
+
+    def resplit(self, count: int) -> Array:
+        """The same, always to take half of another component."""
+        return self._grow(*self._dissolve(count), self.splits[:2] + self.splits)
 
     def rescue(self, count: int) -> Array:
         """The same, always to the rows that are explained worst."""
@@ -54,14 +59,25 @@ class Moves:
         part = self.rng.uniform(0.3, 0.9, (count, 1, 1))
         return self.posterior * (self.rng.random((count, 1, len(self.worst_first))) < part)
 
-    def _dissolve(self, count: int) -> tuple[Array, Array]:
-        """Empty one unlabelled component in each proposal, more often one that is missed less."""
+    def without_weakest(self, count: int) -> Array:
+        """Responsibilities in which one of the `count` least needed components is empty."""
+        return self._without(self._weakest_first()[:count])
+
+    def _weakest_first(self) -> Array:
+        """The unlabelled components, by what their rows would lose in the others."""
         first = self.starts.n_classes
         losses = -np.log1p(-np.minimum(self.posterior[first:], 1 - 1e-4)) @ self.starts.weights
-        gone = first + partitions.pick(1 / (1 + losses.argsort().argsort()), self.rng, count)
-        shares = np.repeat(self.posterior[None], count, axis=0)
-        shares[np.arange(count), gone] = 0
-        return shares / shares.sum(axis=1, keepdims=True) * self.posterior.sum(axis=0), gone
+        return first + losses.argsort()
+
+    def _dissolve(self, count: int) -> tuple[Array, Array]:
+        order = self._weakest_first()
+        gone = order[partitions.pick(1 / np.arange(1, len(order) + 1), self.rng, count)]
+        return self._without(gone), gone
+
+    def _without(self, gone: Array) -> Array:
+        shares = np.repeat(self.posterior[None], len(gone), axis=0)
+        shares[np.arange(len(gone)), gone] = 0
+        return shares / shares.sum(axis=1, keepdims=True) * self.posterior.sum(axis=0)
 
     def _grow(self, shares: Array, empty: Array, growths: Sequence[Growth]) -> Array:
         others = np.arange(len(self.posterior)) != empty[:, None]

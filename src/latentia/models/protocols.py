@@ -31,6 +31,9 @@ class Searchable(Model[Any, Any], Protocol):
     def margin(self, objective: float) -> float:
         """How close two objectives are when they belong to one maximum."""
 
+    def chance(self, objective: float) -> float:
+        """About the most that one more component gains when it only fits noise."""
+
     def embed(self, X: Array) -> Array:
         """Finite coordinates in which nearby rows are likely to share a component."""
 
@@ -42,8 +45,8 @@ class Searchable(Model[Any, Any], Protocol):
     ) -> Any:
         """The M-step for given responsibilities, which `posterior` returns as (*stack, k, n)."""
 
-    def flaws(self, params: Any, n_rows: float) -> Array:
-        """A `Flaw` for each component."""
+    def flaws(self, params: Any, n_rows: float, caution: float = 1) -> Array:
+        """A `Flaw` for each component. `caution` widens what counts as a handful of rows."""
 
     def posterior(self, params: Any, batch: Batch) -> Array:
         """Responsibilities (n, n_states)."""

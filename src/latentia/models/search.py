@@ -5,7 +5,7 @@ quickly, and most when components overlap and maxima abound.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -27,8 +27,11 @@ _PATIENCE = 6  # races without progress before a hard search ends
 _AGREEMENT = 3  # starts at the best maximum, for a search to be easy
 _QUICK = 25  # iterations of the winner, likewise
 _BUDGET = 6e10  # operations: a few seconds
-_SAMPLE_BUDGET = 6e9  # a sample's small maxima are noise, and not worth hunting for
-_TABLE_PASSES = 20  # the search may also cost this many passes over a large table
+_OVERDRAFT = 2  # times the budget, for each component
+_MOST_THOROUGH_ROWS = 40_000
+_ROUGH_BUDGET = 3e9
+_ROUGHNESS = 40  # times the model's margin
+_ROUGH_CAUTION = 4  # times the rows that make a component more than a handful
 _MOST_SHARES = 1 << 17  # responsibilities held at once while building starts
 
 
@@ -63,39 +66,56 @@ class Search:
         objective = self.best.fit.objective
         return sum(abs(ending - objective) <= self.margin(objective) for ending in self.endings)
 
-    def run(self, recipe: str = "auto", hints: Array | None = None) -> None:
-        """Search. `hints` are responsibilities to start from, beside fresh ones."""
-        model, sample = self.model, self.starts.sample
-        if model.rows_needed > 1 and sample.n_rows <= model.k * model.rows_needed:
+    @property
+    def rough(self) -> bool:
+        """Is this only a search for the large features, to be finished on all rows?
+
+        A sample's small maxima are noise, and would lead the fit on all rows astray.
+        """
+        return not self.starts.sample.whole or self.starts.sample.n_rows > _MOST_THOROUGH_ROWS
+
+    def run(self, recipe: str = "auto", hints: Any = None) -> None:
+        """Search. `hints` is a stack of starts to race beside fresh ones."""
+        model = self.model
+        if model.rows_needed > 1 and self.starts.sample.n_rows <= model.k * model.rows_needed:
             # Every fit is degenerate, so the likelihood says more of the floor than of the data.
             self.endings += self.race(self.draw(1, "kmeans"))
             return
-        allowed = self._allowed_passes()
+        rows = max(len(self.batch.X), 500)  # below this, a pass costs what Python does
+        allowed = (_ROUGH_BUDGET if self.rough else _BUDGET) / (model.row_cost * rows)
         count = int(np.clip(allowed / (2 * _PASSES_PER_ENTRANT), 4, _ENTRANTS))
-        stacks = [self.draw(count if model.n_states > 1 else 1, recipe)]
-        self.endings += self.race(*stacks, *([] if hints is None else [self.estimate(hints)]))
+        fresh = self.draw(count if model.n_states > 1 else 1, recipe)
+        self.endings += self.race(fresh, *([] if hints is None else [hints]), finalists=2 - self.rough)
         easy = self.n_best >= _AGREEMENT and len(self.best.fit.history) <= _QUICK
         idle = 0
         while self.can_move(self.best):
-            before, moves = self.best, self.moves(self.best)
-            size = max(count // 2, 4) if easy else count
-            stacks = (
-                self.build(moves.relocate, size - size // 4),
-                self.build(moves.shake, size // 4),
-            )
-            self.race(*stacks, leg=_SHORT_LEG if easy or not sample.whole else _LONG_LEG)
+            before = self.best
+            self._race_moves(max(count // 2, 4) if easy else count, brief=easy)
             if self.best is not before:
                 self.endings.append(self.best.fit.objective)
             progress = self.best.beats(before, self.margin(before.fit.objective))
+            leapt = self.best.beats(before, self.chance(before.fit.objective))
             easy, idle = easy and not progress, 0 if progress else idle + 1
-            # With many components, many small faults are left, and each race mends only one.
-            if easy or idle == _PATIENCE or self.passes > allowed * (1 + 3 * self._leapt(before)):
+            # Each race mends one fault, so large gains earn more races than the budget has.
+            limit = allowed * (_OVERDRAFT * model.k if leapt else 1)
+            if easy or idle == (2 if self.rough else _PATIENCE) or self.passes > limit:
                 break
 
     def margin(self, objective: float) -> float:
-        """The model's margin, where weights make the objective larger than the evidence is."""
+        """How close two objectives are when this search takes them for one maximum."""
         scale = self.batch.total_weight / self.starts.sample.n_rows
-        return self.model.margin(objective / scale) * scale
+        return self.model.margin(objective / scale) * scale * (_ROUGHNESS if self.rough else 1)
+
+    def chance(self, objective: float) -> float:
+        """What a component may gain on this sample without being real."""
+        scale = self.batch.total_weight / self.starts.sample.n_rows
+        return self.model.chance(objective / scale) * scale
+
+    def is_conclusive(self) -> bool:
+        """Would the best fit lose more than chance explains without any one of its components?"""
+        best = self.best.fit.objective
+        stack = self.estimate(self.moves(self.best).without_weakest(3))
+        return bool(self._advance(stack, _SHORT_LEG)[1][-1].max() < best - self.chance(best))
 
     def can_move(self, result: Result) -> bool:
         """Moves start from a maximum, and leave labelled components where they are."""
@@ -134,27 +154,25 @@ class Search:
 
         Returns the objective at which each start ended or was dropped.
         """
-        model, settings, stack = self.model, self.settings, trees.join(list(stacks))
+        stack = trees.join(list(stacks))
         history, endings = np.zeros((0, len(stack[0]))), []
         while (size := history.shape[1]) > finalists:
-            data = InMemory(self.batch, model.row_cost * size, settings.n_threads)
-            iterations = min(leg + len(history) // 2, settings.max_iter - len(history))
-            objectives = []
-            with np.errstate(all="ignore"):
-                for step in islice(settings.method(model, data, stack), iterations + 1):
-                    objectives.append(step.objective)
-                gains = step.objective - objectives[-3:][0]
-            self.passes += step.passes * size
-            most = max(int(size * _SURVIVING), finalists)
-            kept = self._survivors(step.params, step.objective, gains, most)
-            endings += np.delete(step.objective, kept).tolist()
-            stack = trees.take(step.params, kept)
-            history = np.vstack([history, *objectives[1:]])[:, kept]
+            iterations = min(leg + len(history) // 2, self.settings.max_iter - len(history))
+            stack, objectives = self._advance(stack, iterations)
+            kept = self._survivors(stack, objectives, max(int(size * _SURVIVING), finalists))
+            endings += np.delete(objectives[-1], kept).tolist()
+            stack, history = trees.take(stack, kept), np.vstack([history, objectives[1:]])[:, kept]
         entrants = (Entrant(trees.take(stack, i), history[:, i]) for i in range(history.shape[1]))
         return endings + [self.finish(entrant) for entrant in entrants]
 
     def finish(self, entrant: Entrant) -> float:
-        result = climb(self.model, self.batch, self.starts.sample.n_rows, entrant, self.settings)
+        settings, n_rows = self.settings, self.starts.sample.n_rows
+        if self.rough and len(entrant.history):
+            enough = self.margin(entrant.history[-1]) / 4 / self.batch.total_weight
+            settings = replace(settings, tol=max(settings.tol, enough))
+        result = climb(self.model, self.batch, n_rows, entrant, settings)
+        if self.rough:
+            result = replace(result, flaws=self._flaws(result.fit.params))
         self.passes += result.fit.passes
         objective, rounding = result.fit.objective, self.margin(result.fit.objective) / 50
         if not any(
@@ -164,20 +182,35 @@ class Search:
             self.results = sorted([*self.results, result], key=lambda result: result.rank)
         return objective
 
-    def _allowed_passes(self) -> float:
-        sample, cost = self.starts.sample, self.model.row_cost
-        budget = _BUDGET if sample.whole else _SAMPLE_BUDGET
-        return budget / (cost * max(len(self.batch.X), 500)) + _TABLE_PASSES * min(
-            sample.table_rows / sample.n_rows, 500
-        )
+    def _advance(self, stack: Any, iterations: int) -> tuple[Any, Array]:
+        """The stack after some iterations, and its objectives before and after each."""
+        size, objectives = len(stack[0]), []
+        data = InMemory(self.batch, self.model.row_cost * size, self.settings.n_threads)
+        with np.errstate(all="ignore"):
+            for step in islice(self.settings.method(self.model, data, stack), iterations + 1):
+                objectives.append(step.objective)
+        self.passes += step.passes * size
+        return step.params, np.array(objectives)
 
-    def _leapt(self, before: Result) -> bool:
-        """Did the last race gain far more than chance would?"""
-        return self.best.beats(before, 500 * self.margin(before.fit.objective))
+    def _race_moves(self, count: int, brief: bool) -> None:
+        moves = self.moves(self.best)
+        if self.rough:
+            self.race(self.build(moves.resplit, count), finalists=1)
+        else:
+            stacks = (
+                self.build(moves.relocate, count - count // 4),
+                self.build(moves.shake, count // 4),
+            )
+            self.race(*stacks, leg=_SHORT_LEG if brief else _LONG_LEG)
 
-    def _survivors(self, stack: Any, objectives: Array, gains: Array, most: int) -> list[int]:
+    def _flaws(self, params: Any) -> Array:
+        caution = _ROUGH_CAUTION if self.rough else 1
+        return self.model.flaws(params, self.starts.sample.n_rows, caution)
+
+    def _survivors(self, stack: Any, history: Array, most: int) -> list[int]:
         """The best entrants, less those that have arrived where another already is."""
-        flaws = np.count_nonzero(self.model.flaws(stack, self.starts.sample.n_rows), axis=-1)
+        objectives, earlier = history[-1], history[-3:][0].tolist()
+        flaws = np.count_nonzero(self._flaws(stack), axis=-1)
         order = np.lexsort((-objectives, flaws, ~np.isfinite(objectives))).tolist()
         seen = [result.fit.objective for result in self.results]
         tolerated = self.best.rank[1] if self.results else flaws[order[0]]
@@ -187,7 +220,7 @@ class Search:
             if len(kept) == most or flaws[index] > tolerated:
                 break
             near = self.margin(objective)
-            if gains[index] > near or all(abs(objective - other) > near for other in seen):
+            if objective - earlier[index] > near or all(abs(objective - other) > near for other in seen):
                 kept.append(index)
                 seen.append(objective)
         return kept

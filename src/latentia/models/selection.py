@@ -108,7 +108,7 @@ class Grid:
     def _full(self, candidate: Candidate, hints: Array) -> None:
         search = candidate.search
         search.endings.append(search.finish(Entrant(candidate.result.fit.params)))
-        search.run(hints=hints)
+        search.run(hints=search.estimate(hints))
         candidate.outcome = fitting.from_search(search, self.table)
         candidate.score, candidate.searched = self.score(candidate), True
 
