@@ -36,6 +36,7 @@ GAUSSIAN_ROWS = [
 GAPS = {"overlapping": 2.0, "separated": 12.0}
 IRIS = datasets.load_iris().data
 
+Iterate = tuple[np.ndarray, int]  # means, and the iterations that led to them
 Rows = Iterator[tuple[str, ...]]
 
 
@@ -58,20 +59,23 @@ def race(*tasks: Callable[[], Any], repeats: int = 5) -> tuple[list[float], list
     return times, results
 
 
-def per_iteration(*fits: Callable[[int], Any], more: int = 8) -> tuple[list[float], list[Any]]:
-    times, results = race(*(partial(fit, count) for fit in fits for count in (2, 2 + more)))
-    return list((np.array(times[1::2]) - times[::2]) / more), results[1::2]
+def per_iteration(*fits: Callable[[int], Iterate]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Seconds per iteration, over those that were really run: oneDAL stops once it gains nothing."""
+    times, results = race(*(partial(fit, count) for fit in fits for count in (1, 13)), repeats=7)
+    means, counts = zip(*results, strict=True)
+    return np.diff(times)[::2] / np.diff(counts)[::2], list(means[1::2])
 
 
-def ours(X: np.ndarray, means: np.ndarray, kind: str, threads: int, iterations: int) -> np.ndarray:
+def ours(X: np.ndarray, means: np.ndarray, kind: str, threads: int, iterations: int) -> Iterate:
     k, d = means.shape
     model = lt.GaussianMixture(k, covariance_type=kind, accelerate=False, n_threads=threads)
     precisions = np.ones((k, d)) if kind == "diag" else np.tile(np.eye(d), (k, 1, 1))
     model.set_params(weights_init=np.full(k, 1 / k), means_init=means, precisions_init=precisions)
-    return model.set_params(tol=0, max_iter=iterations).fit(X).means_
+    model.set_params(tol=0, max_iter=iterations).fit(X)
+    return model.means_, model.n_iter_
 
 
-def onedal(X: np.ndarray, means: np.ndarray, kind: str, iterations: int) -> np.ndarray:
+def onedal(X: np.ndarray, means: np.ndarray, kind: str, iterations: int) -> Iterate:
     k, d = means.shape
     algorithm = daal4py.em_gmm(
         k,
@@ -81,7 +85,8 @@ def onedal(X: np.ndarray, means: np.ndarray, kind: str, iterations: int) -> np.n
         covarianceStorage="diagonal" if kind == "diag" else "full",
     )
     covariances = [np.ones((1, d)) if kind == "diag" else np.eye(d) for _ in range(k)]
-    return algorithm.compute(X, np.full((1, k), 1 / k), means.copy(), covariances).means
+    result = algorithm.compute(X, np.full((1, k), 1 / k), means.copy(), covariances)
+    return result.means, result.nIterations.item()
 
 
 def ms(seconds: float) -> str:

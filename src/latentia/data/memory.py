@@ -1,13 +1,12 @@
 """Rows held in memory, passed over in fixed chunks by a pool of threads."""
 
 from collections.abc import Callable
-from functools import reduce
 from typing import TypeVar
 
 import numpy as np
 
+from latentia.data import threads
 from latentia.data.batch import Batch
-from latentia.data.threads import ordered_map
 from latentia.engine import Array, Data, trees
 
 S = TypeVar("S")
@@ -32,7 +31,15 @@ class InMemory(Data):
         self.chunks = [batch.rows(span) for span in self.spans] if pieces > 1 else [batch]
 
     def sum(self, fn: Callable[[Batch], S]) -> S:
-        return reduce(trees.add, ordered_map(fn, self.chunks, self.n_threads))
+        if len(self.chunks) == 1:
+            return fn(self.batch)
+        total: list[S] = []
+
+        def add(part: S) -> None:
+            total.append(trees.add(total.pop(), part) if total else part)
+
+        threads.run(fn, self.chunks, self.n_threads, add)
+        return total[0]
 
     def map(self, fn: Callable[[Batch], Array]) -> Array:
         if len(self.chunks) == 1:
@@ -43,5 +50,5 @@ class InMemory(Data):
         def fill(span: slice) -> None:
             out[span] = fn(self.batch.rows(span))
 
-        list(ordered_map(fill, self.spans, self.n_threads))
+        threads.run(fill, self.spans, self.n_threads)
         return out

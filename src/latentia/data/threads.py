@@ -2,9 +2,11 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -23,10 +25,43 @@ def count(n_threads: int | None) -> int:
     return int(limit) if limit.isdecimal() and int(limit) > 0 else _cpus()
 
 
-def ordered_map(fn: Callable[[T], R], items: Sequence[T], n_threads: int | None) -> Iterator[R]:
-    """`map` on the pool, with the results in order."""
-    threads = count(n_threads) if len(items) > 1 else 1
-    return map(fn, items) if threads == 1 else _pool(threads).map(fn, items)
+def run(
+    fn: Callable[[T], R],
+    items: Sequence[T],
+    n_threads: int | None,
+    collect: Callable[[R], object] = lambda _: None,
+) -> None:
+    """Call `fn` on each item, and `collect` on the results: one at a time, and in order.
+
+    The calling thread takes its share of the items, so that no thread sleeps between them.
+    """
+    threads = min(count(n_threads), len(items)) if len(items) > 1 else 1
+    waiting, lock = deque(enumerate(items)), threading.Lock()
+    finished: dict[int, R] = {}
+    collected = 0
+
+    def work() -> None:
+        nonlocal collected
+        try:
+            while True:
+                with lock:
+                    while collected in finished:
+                        collect(finished.pop(collected))
+                        collected += 1
+                    if not waiting:
+                        return
+                    index, item = waiting.popleft()
+                finished[index] = fn(item)
+        finally:
+            with lock:
+                waiting.clear()  # after an error or Ctrl-C, the others stop too
+
+    # Each helper gets a copy of the caller's context, which holds NumPy's error state.
+    helpers = [_pool(count(n_threads)).submit(copy_context().run, work) for _ in range(threads - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
 
 
 class _SerialBlas:
@@ -59,7 +94,7 @@ _controller = cache(ThreadpoolController)
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, thread_name_prefix="latentia")
+    return ThreadPoolExecutor(threads - 1, thread_name_prefix="latentia")
 
 
 def _after_fork() -> None:

@@ -154,7 +154,7 @@ class _Field:
             figures = (candidate.score, result.fit.objective)
             shown = [float(figure) if np.isfinite(figure) else None for figure in figures]
             status = str(result.fit.status)
-            rows.append((*key, *shown, model.n_parameters, status, candidate.searched, message))
+            rows.append((*key, *shown, model.n_parameters, status, candidate.effort > 0, message))
         rows += [
             (*key, None, None, None, "refused", False, why) for key, why in self.refused.items()
         ]

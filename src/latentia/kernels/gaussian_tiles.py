@@ -7,10 +7,11 @@ single row, and so is the second moment.
 import math
 
 from latentia.engine import Array
-from latentia.kernels.compiler import part
+from latentia.kernels.compiler import inline, part
 from latentia.kernels.simd import (
     LANES,
     WIDE,
+    Vector,
     fill,
     fill_wide,
     item,
@@ -55,23 +56,33 @@ def full_density(
         store(out, (i,), constant - 0.5 * distance)
 
 
+@inline
+def _square(tile: Array, j: int, i: int, mean: Array, whiten: Array, holes: bool) -> Vector:
+    z = (load_wide(tile, (j, i)) - item(mean, (j,))) * item(whiten, (0, j))
+    if holes:
+        z = select(z == z, z, 0.0)
+    return z * z
+
+
 @part
 def diagonal_density(
     tile: Array, width: int, mean: Array, whiten: Array, constant: float, holes: bool, out: Array
 ) -> None:
+    d = mean.size
     for i in range(0, width, WIDE):
-        store(out, (i,), fill_wide(constant))
-    for j in range(mean.size):
-        centre, scale = item(mean, (j,)), item(whiten, (0, j))
-        half_precision = 0.5 * scale * scale
+        even = odd = fill_wide(0.0)
+        for j in range(0, d - 1, 2):
+            even += _square(tile, j, i, mean, whiten, holes)
+            odd += _square(tile, j + 1, i, mean, whiten, holes)
+        if d % 2:
+            even += _square(tile, d - 1, i, mean, whiten, holes)
+        store(out, (i,), constant - 0.5 * (even + odd))
+    for j in range(d if holes else 0):
         # A missing cell takes back its column's share of the constant.
-        refund = math.log(scale) - HALF_LOG_TAU if holes else 0.0
+        refund = math.log(item(whiten, (0, j))) - HALF_LOG_TAU
         for i in range(0, width, WIDE):
-            x = load_wide(tile, (j, i)) - centre
-            cost = x * half_precision * x
-            if holes:
-                cost = select(x == x, cost, refund)
-            store(out, (i,), load_wide(out, (i,)) - cost)
+            x = load_wide(tile, (j, i))
+            store(out, (i,), load_wide(out, (i,)) - select(x == x, 0.0, refund))
 
 
 @part

@@ -74,7 +74,7 @@ class Search:
         """
         return not self.starts.sample.whole or self.starts.sample.n_rows > _MOST_THOROUGH_ROWS
 
-    def run(self, recipe: str = "auto", hints: Any = None) -> None:
+    def run(self, recipe: str = "auto", hints: Any = None, effort: float = 1) -> None:
         """Search. `hints` is a stack of starts to race beside fresh ones."""
         model = self.model
         if model.rows_needed > 1 and self.starts.sample.n_rows <= model.k * model.rows_needed:
@@ -82,10 +82,13 @@ class Search:
             self.endings += self.race(self.draw(1, "kmeans"))
             return
         rows = max(len(self.batch.X), 500)  # below this, a pass costs what Python does
-        allowed = (_ROUGH_BUDGET if self.rough else _BUDGET) / (model.row_cost * rows)
+        self.passes = 0
+        allowed = effort * (_ROUGH_BUDGET if self.rough else _BUDGET) / (model.row_cost * rows)
         count = int(np.clip(allowed / (2 * _PASSES_PER_ENTRANT), 4, _ENTRANTS))
         fresh = self.draw(count if model.n_states > 1 else 1, recipe)
-        self.endings += self.race(fresh, *([] if hints is None else [hints]), finalists=2 - self.rough)
+        self.endings += self.race(
+            fresh, *([] if hints is None else [hints]), finalists=2 - self.rough
+        )
         easy = self.n_best >= _AGREEMENT and len(self.best.fit.history) <= _QUICK
         idle = 0
         while self.can_move(self.best):
@@ -98,7 +101,11 @@ class Search:
             easy, idle = easy and not progress, 0 if progress else idle + 1
             # Each race mends one fault, so large gains earn more races than the budget has.
             limit = allowed * (_OVERDRAFT * model.k if leapt else 1)
-            if easy or idle == (2 if self.rough else _PATIENCE) or self.passes > limit:
+            if (
+                easy
+                or idle == (2 if self.rough or effort < 1 else _PATIENCE)
+                or self.passes > limit
+            ):
                 break
 
     def margin(self, objective: float) -> float:
@@ -220,7 +227,9 @@ class Search:
             if len(kept) == most or flaws[index] > tolerated:
                 break
             near = self.margin(objective)
-            if objective - earlier[index] > near or all(abs(objective - other) > near for other in seen):
+            if objective - earlier[index] > near or all(
+                abs(objective - other) > near for other in seen
+            ):
                 kept.append(index)
                 seen.append(objective)
         return kept

@@ -6,12 +6,13 @@ the level below, and every other candidate starts from where the scouts ended.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 
 import numpy as np
 
+from latentia.data import threads
 from latentia.data.batch import Batch
-from latentia.data.threads import ordered_map
 from latentia.engine import Array, Status
 from latentia.models import fitting
 from latentia.models.climbing import Entrant, Result, climb
@@ -19,7 +20,7 @@ from latentia.models.search import Search
 
 _QUICK_TOL = 1e-4  # per row
 _SCOUT_STARTS = 4  # fresh ones, and as many splits
-_CONTENDERS = 3
+_EFFORTS = (1.0, 0.1, 0.1)  # of the search, for the leading candidates
 _WORK_FOR_THREADS = 1e6  # operations per pass; below this the GIL leaves nothing to share
 
 
@@ -29,7 +30,7 @@ class Candidate:
     scout: bool
     outcome: fitting.Outcome | None = None
     score: float = np.inf
-    searched: bool = False
+    effort: float = 0.0  # of its longest search
 
     @property
     def result(self) -> Result:
@@ -54,45 +55,49 @@ class Grid:
 
     def survey(self) -> None:
         """Give every candidate a quick fit."""
-        below: list[Candidate] = []
+        parent = None
         for k, group in groupby(sorted(self.candidates, key=_size), key=_size):
             level = list(group)
             scouts = [candidate for candidate in level if candidate.scout] or level[:1]
-            parent = (
-                min(below, key=lambda c: c.rank) if below and _size(below[0]) == k - 1 else None
+            self._each(
+                partial(self._scout, parent if parent and _size(parent) == k - 1 else None), scouts
             )
-            self._each(lambda c, parent=parent: self._scout(c, parent), scouts)  # type: ignore[misc]
-            found = _posteriors(scouts)
             others = [candidate for candidate in level if candidate not in scouts]
-            self._each(lambda c, found=found: self._quick(c, c.search.estimate(found)), others)  # type: ignore[misc]
-            below = level
+            self._each(partial(self._follow, _posteriors(scouts)), others)
+            parent = min(level, key=lambda candidate: candidate.rank)
 
     def decide(self) -> Candidate:
-        """Search in full until the leading candidates have all had their search."""
+        """Search until the leader has had the full search, and its closest rivals a short one."""
         while True:
             ranking = sorted(self.candidates, key=lambda candidate: candidate.rank)
-            due = [candidate for candidate in ranking[:_CONTENDERS] if not candidate.searched]
+            efforts = zip(ranking, _EFFORTS, strict=False)
+            due = {candidate: effort for candidate, effort in efforts if candidate.effort < effort}
             if not due:
                 return ranking[0]
-            hints = {
-                c: _posteriors([other for other in ranking if _size(other) == _size(c)][:8])
-                for c in due
+            plans = {
+                c: (
+                    effort,
+                    _posteriors([other for other in ranking if _size(other) == _size(c)][:6]),
+                )
+                for c, effort in due.items()
             }
-            self._each(lambda c, hints=hints: self._full(c, hints[c]), due)  # type: ignore[misc]
+            self._each(partial(self._search, plans), list(due))
 
     def _each(self, work: Callable[[Candidate], None], candidates: list[Candidate]) -> None:
         rows = len(self.table.X)
         heavy = any(rows * c.search.model.row_cost > _WORK_FOR_THREADS for c in candidates)
-        for _ in ordered_map(work, candidates, self.n_threads if heavy else 1):
-            self.tick()
+        threads.run(work, candidates, self.n_threads if heavy else 1, lambda _: self.tick())
 
-    def _scout(self, candidate: Candidate, parent: Candidate | None) -> None:
+    def _scout(self, parent: Candidate | None, candidate: Candidate) -> None:
         search = candidate.search
         stacks = [search.draw(_SCOUT_STARTS if search.model.n_states > 1 else 1)]
         if parent is not None:
             moves = replace(parent.search, rng=search.rng).moves(parent.result)
             stacks.append(search.build(moves.extend, _SCOUT_STARTS))
         self._quick(candidate, *stacks)
+
+    def _follow(self, shares: Array, candidate: Candidate) -> None:
+        self._quick(candidate, candidate.search.estimate(shares))
 
     def _quick(self, candidate: Candidate, *stacks: object) -> None:
         own = candidate.search
@@ -105,12 +110,12 @@ class Grid:
         candidate.outcome = fitting.Outcome(result, len(search.endings), search.n_best)
         candidate.score = self.score(candidate)
 
-    def _full(self, candidate: Candidate, hints: Array) -> None:
-        search = candidate.search
+    def _search(self, plans: dict[Candidate, tuple[float, Array]], candidate: Candidate) -> None:
+        search, (candidate.effort, hints) = candidate.search, plans[candidate]
         search.endings.append(search.finish(Entrant(candidate.result.fit.params)))
-        search.run(hints=search.estimate(hints))
+        search.run(hints=search.estimate(hints), effort=candidate.effort)
         candidate.outcome = fitting.from_search(search, self.table)
-        candidate.score, candidate.searched = self.score(candidate), True
+        candidate.score = self.score(candidate)
 
 
 def _size(candidate: Candidate) -> int:
