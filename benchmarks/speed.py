@@ -60,7 +60,7 @@ def race(*tasks: Callable[[], Any], repeats: int = 5) -> tuple[list[float], list
 
 
 def per_iteration(*fits: Callable[[int], Iterate]) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Seconds per iteration, over those that were really run: oneDAL stops once it gains nothing."""
+    """Seconds per iteration that was really run: oneDAL stops once it gains nothing."""
     times, results = race(*(partial(fit, count) for fit in fits for count in (1, 13)), repeats=7)
     means, counts = zip(*results, strict=True)
     return np.diff(times)[::2] / np.diff(counts)[::2], list(means[1::2])

@@ -6,12 +6,14 @@ Usage: python examples/iris_covariances.py [OUTPUT.png]
 """
 
 import sys
+import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse
 from sklearn.datasets import load_iris
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import StratifiedKFold
 
 import latentia as lt
@@ -42,9 +44,12 @@ def main(output: str = "iris_covariances.png") -> None:
     for ax, kind in zip(panels.flat, ["spherical", "diag", "tied", "full"], strict=True):
         model = lt.GaussianMixture(3, covariance_type=kind, max_iter=20, random_state=0)
         model.means_init = np.array([X[train][y[train] == k].mean(axis=0) for k in range(3)])
-        model.fit(X[train])
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model.fit(X[train])  # the status is printed below
         seen, unseen = (100 * np.mean(model.predict(X[rows]) == y[rows]) for rows in (train, test))
-        print(f"{kind}: training accuracy {seen:.1f}%, test accuracy {unseen:.1f}%")
+        print(
+            f"{kind}: training accuracy {seen:.1f}%, test accuracy {unseen:.1f}%, {model.status_}"
+        )
 
         for k, colour in enumerate(COLOURS):
             draw_ellipse(ax, model.means_[k, :2], sepal_covariance(model, k), colour)

@@ -129,7 +129,8 @@ def test_a_generic_cpu_gives_the_same_answers(iris, rng, tmp_path):
     np.save(tmp_path / "X.npy", X)
     script = (
         "import numpy as np, latentia as lt; X = np.load('X.npy')\n"
-        "for kind in (lt.GaussianMixture, lt.KMeans): print(kind(2, random_state=0).fit(X).score(X))"
+        "for kind in (lt.GaussianMixture, lt.KMeans):\n"
+        "    print(kind(2, random_state=0).fit(X).score(X))"
     )
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)

@@ -21,7 +21,12 @@ from latentia.kernels.compiler import on_first_compile
 
 _COMPILING = "Compiling the kernels for this machine. It takes some seconds, and only once."
 # The library's messages name its arguments; here they are options.
-_OPTIONS = {"n_components": "-k", "sample_weight": "--weights", "noise=True": "--noise"}
+_OPTIONS = {
+    "n_components=": "-k ",
+    "n_components": "-k",
+    "sample_weight": "--weights",
+    "noise=True": "--noise",
+}
 
 
 class Choice(NamedTuple):
@@ -56,7 +61,10 @@ def run(path: Path, choice: Choice, model: Model, *, as_json: bool) -> None:
     fitted = GaussianMixture(counts[0], noise=model.noise, random_state=model.seed)
     token = inputs.row_name.set(table.line)
     try:
-        with warnings.catch_warnings(record=True) as caught, on_first_compile(_announce):
+        with (
+            warnings.catch_warnings(record=True) as caught,
+            on_first_compile(lambda: _say(_COMPILING)),
+        ):
             warnings.simplefilter("always")
             if len(counts) == 1 and covariance != "all":
                 fitted.set_params(covariance_type=covariance)
@@ -149,14 +157,8 @@ def _result(
 
 def _as_options(message: str) -> str:
     for argument, option in _OPTIONS.items():
-        message = re.sub(
-            rf"(?<!')\b{argument}\b(=?)", lambda m, o=option: o + " " * len(m[1]), message
-        )  # type: ignore[misc]
+        message = re.sub(rf"(?<!')\b{argument}", option, message)
     return message
-
-
-def _announce() -> None:
-    _say(_COMPILING)
 
 
 def _say(message: str) -> None:

@@ -23,6 +23,9 @@ class Batch(NamedTuple):
     def row_weights(self) -> Array:
         return np.ones(len(self.X)) if self.weights is None else self.weights
 
+    def row_labels(self) -> Array:
+        return np.full(len(self.X), UNKNOWN) if self.labels is None else self.labels
+
     def rows(self, index: Any) -> "Batch":
         extras = (self.weights, self.labels, self.memo)
         picked = (None if extra is None else extra[index] for extra in extras)

@@ -108,8 +108,8 @@ def _combinations(Z: Array) -> list[tuple[int, Array]]:
     design = _design(Z)
     if len(design) < design.shape[1] + _SPARE_ROWS:
         return []
-    rest = np.abs(np.linalg.qr(design, mode="r").diagonal()) / np.sqrt(len(design))
-    return [(j, np.arange(j)) for j in np.flatnonzero(rest[1:] < _SUSPECT)]
+    rest = np.abs(np.diagonal(np.linalg.qr(design, mode="r"))) / np.sqrt(len(design))
+    return [(j, np.arange(j)) for j in np.flatnonzero(rest[1:] < _SUSPECT).tolist()]
 
 
 def _design(Z: Array) -> Array:

@@ -21,7 +21,7 @@ class Sample(NamedTuple):
 
 
 def draw(batch: Batch, size: int) -> Sample:
-    """All rows or, if they are many more, `size` of them: one from each of `size` slices of equal weight."""
+    """All rows or, if they are many more, one from each of `size` slices of equal weight."""
     total = batch.total_weight
     # Whole weights are repeats. Others only say how the rows count against each other.
     repeats = batch.weights is None or (batch.weights == batch.weights.round()).all()

@@ -44,7 +44,7 @@ def far_values(training: Training, advice: str) -> list[str]:
     if low.max() < extremes[0] and extremes[1] < high.min():
         return []
     data = InMemory(batch, row_cost=20 * len(reach), n_threads=1)
-    far = data.map(lambda chunk: ((low > chunk.X) | (high < chunk.X)).any(axis=1))
+    far = data.map(lambda chunk: ((high < chunk.X) | (low > chunk.X)) @ np.ones(len(low), bool))
     rows = np.flatnonzero(far if batch.weights is None else far & (batch.weights > 0))
     if not len(rows):
         return []

@@ -249,7 +249,7 @@ class GaussianMixture(MixtureMethods):
         data = InMemory(training.batch, model.row_cost, self.n_threads)
         assigned = self._classify(model, fit.params, data)
         for stale in ("classes_", "selection_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         record_columns(self, training.redundancy.n_columns, training.names)
         self._publish(model, fit.params, training.redundancy)
         if training.classes is not None:

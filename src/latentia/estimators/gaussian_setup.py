@@ -125,7 +125,7 @@ class Setup:
         if len(classes) != k:
             raise ValueError(f"init_labels has {len(classes)} groups, but n_components is {k}.")
         data = InMemory(table._replace(labels=codes), self.model.row_cost, self.estimator.n_threads)
-        start = self.model.estimate(data, lambda batch: partitions.one_hot(batch.labels, k))
+        start = self.model.estimate(data, lambda batch: partitions.one_hot(batch.row_labels(), k))
         return self._override(trees.take(start, None))
 
     def _override(self, stack: MixtureParams) -> MixtureParams:

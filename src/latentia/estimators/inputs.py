@@ -37,7 +37,7 @@ def read(X: Any, wanted: Names = None) -> tuple[Batch, Names]:
     if type(X) is not np.ndarray and nw.dependencies.is_into_dataframe(X):
         X, names = _from_frame(X, wanted)
     elif isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     ready = type(X) is np.ndarray and X.ndim == 2 and X.dtype in (np.float64, np.float32)
     if getattr(X, "shape", (1,))[:1] == (0,):
         raise ValueError("X has no rows (0 samples).")
@@ -62,7 +62,8 @@ def read_like(X: Any, names: Names, width: int, owner: str) -> Batch:
     batch, found = read(X, names)
     if batch.X.shape[1] != width:
         raise ValueError(
-            f"X has {batch.X.shape[1]} features, but {owner} is expecting {width} features as input."
+            f"X has {batch.X.shape[1]} features, "
+            f"but {owner} is expecting {width} features as input."
         )
     if any(isinstance(name, str) for name in names or found or ()) and None in (names, found):
         lacking = "X has no" if found is None else f"{owner} was fitted without"

@@ -47,7 +47,7 @@ class Training:
     def folds(self, count: Any, rng: np.random.Generator) -> list[tuple["Training", Batch]]:
         """For each fold, the other rows made ready for fitting, and its own."""
         n = len(self.batch.X)
-        if not isinstance(count, Integral) or not 2 <= count <= n:
+        if not isinstance(count, Integral) or not 2 <= int(count) <= n:
             raise ValueError(f"cv must be a whole number from 2 to the {n} rows, not {count!r}.")
         order = rng.permutation(n)
         if self.batch.labels is not None:  # every fold gets its share of each class
@@ -69,7 +69,8 @@ class Training:
                 "each class needs a component."
             )
         rows = self.sample.batch
-        if self.classes is not None and len(self.classes) < k and (rows.labels >= 0).all():  # type: ignore[operator]
+        labelled = self.batch.labels is not None and self.batch.labels.min() >= 0
+        if labelled and self.classes is not None and len(self.classes) < k:
             raise ValueError(
                 f"Every row is labelled with one of {len(self.classes)} classes, "
                 f"so {argument}={k} leaves a component without rows."

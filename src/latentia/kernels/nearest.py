@@ -7,7 +7,7 @@ up (Hamerly, 2010). A memo of zeros is always valid. Distances skip missing cell
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -148,7 +148,8 @@ def _contiguous(X: Table, start: int, size: int, copy: Array) -> Table:
     for j in range(copy.shape[1]):
         for i in range(size):
             store(copy, (i, j), cell(X, start + i, j))
-    return Table(np.intp(copy.ctypes.data), size, 8 * copy.shape[1], 8, 8)
+    address: Any = np.intp(copy.ctypes.data)
+    return Table(address, size, 8 * copy.shape[1], 8, 8)
 
 
 @inline

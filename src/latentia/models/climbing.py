@@ -42,7 +42,7 @@ class Result:
     def rank(self) -> tuple[bool, int, float]:
         """Smaller is better: sound fits first, and among those the likeliest."""
         failed = not math.isfinite(self.fit.objective)
-        return failed, np.count_nonzero(self.flaws), -self.fit.objective
+        return failed, int(np.count_nonzero(self.flaws)), -self.fit.objective
 
     def beats(self, other: "Result", margin: float) -> bool:
         return (*self.rank[:2], self.rank[2] + margin) < other.rank

@@ -82,7 +82,7 @@ class KMeans:
     def m_step(self, stats: Assignment, params: Centres) -> Centres:
         seen = stats.counts > 0
         points = params.points + stats.first / np.where(seen, stats.counts, 1.0)
-        empty = ~seen.any(axis=-1)
+        empty = stats.counts.max(axis=-1) <= 0
         if empty.any():
             self._relocate(points, empty, stats)
         points = np.where(params.settled[..., None, None], params.points, points)

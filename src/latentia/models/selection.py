@@ -18,7 +18,7 @@ from latentia.models import fitting
 from latentia.models.climbing import Entrant, Result, climb
 from latentia.models.search import Search
 
-_QUICK_TOL = 1e-4  # per row
+_QUICK_TOL, _QUICK_GAIN = 1e-4, 0.3  # nats that a quick fit may leave: per row, or in all
 _SCOUT_STARTS = 4  # fresh ones, and as many splits
 _EFFORTS = (1.0, 0.1, 0.1)  # of the search, for the leading candidates
 _WORK_FOR_THREADS = 1e6  # operations per pass; below this the GIL leaves nothing to share
@@ -101,7 +101,8 @@ class Grid:
 
     def _quick(self, candidate: Candidate, *stacks: object) -> None:
         own = candidate.search
-        search = replace(own, settings=replace(own.settings, tol=max(own.settings.tol, _QUICK_TOL)))
+        tol = max(own.settings.tol, _QUICK_TOL, _QUICK_GAIN / own.starts.sample.table_rows)
+        search = replace(own, settings=replace(own.settings, tol=tol))
         search.endings += search.race(*stacks, leg=1, finalists=1)
         result, sample = search.best, search.starts.sample
         if not sample.whole:

@@ -26,8 +26,7 @@ class Starts:
         self.sample, self.embed = sample, model.embed
         self.has_background = model.n_states > model.k
         self.weights = sample.batch.row_weights()
-        labels = sample.batch.labels
-        self.labels = np.full(len(self.weights), UNKNOWN) if labels is None else labels
+        self.labels = sample.batch.row_labels()
         self.n_classes = int(self.labels.max()) + 1
 
     @cached_property
