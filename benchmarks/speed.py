@@ -22,6 +22,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from peers import mclust
 from sklearn import cluster, datasets, mixture
+from stepmix import StepMix
 from threadpoolctl import threadpool_limits
 
 import latentia as lt
@@ -59,9 +60,13 @@ def race(*tasks: Callable[[], Any], repeats: int = 5) -> tuple[list[float], list
     return times, results
 
 
-def per_iteration(*fits: Callable[[int], Iterate]) -> tuple[np.ndarray, list[np.ndarray]]:
+def per_iteration(
+    *fits: Callable[[int], Iterate], repeats: int = 7
+) -> tuple[np.ndarray, list[np.ndarray]]:
     """Seconds per iteration that was really run: oneDAL stops once it gains nothing."""
-    times, results = race(*(partial(fit, count) for fit in fits for count in (1, 13)), repeats=7)
+    times, results = race(
+        *(partial(fit, count) for fit in fits for count in (1, 13)), repeats=repeats
+    )
     means, counts = zip(*results, strict=True)
     return np.diff(times)[::2] / np.diff(counts)[::2], list(means[1::2])
 
@@ -177,6 +182,71 @@ def kmeans() -> Rows:
     yield mean_row(ratios, 1)
 
 
+def latent() -> Rows:
+    yield "Latent classes, 200,000 x 20, one iteration", "Latentia", "StepMix", "Speed-up"
+    rng, k = np.random.default_rng(0), 4
+    for name, levels in [("binary", 2), ("categorical", 4)]:
+        tables = rng.dirichlet(np.ones(levels), (k, 20))
+        edges = tables.cumsum(axis=-1)[rng.integers(k, size=200_000)]
+        X = (rng.random((200_000, 20, 1)) > edges).sum(axis=-1).astype(float)
+        start = (tables + 1 / levels) / 2
+
+        def own(iterations: int, X: np.ndarray = X, start: np.ndarray = start) -> Iterate:
+            family = lt.families.Categorical(init={"probabilities": start})
+            model = lt.Mixture(k, family, weights_init=np.full(k, 1 / k), accelerate=False)
+            model.set_params(tol=0, max_iter=iterations, n_threads=1).fit(X)
+            return model.weights_, model.n_iter_
+
+        def peer(
+            iterations: int, name: str = name, X: np.ndarray = X, start: np.ndarray = start
+        ) -> Iterate:
+            class Started(StepMix):
+                def _initialize_parameters(self, *arguments: Any, **named: Any) -> None:
+                    super()._initialize_parameters(*arguments, **named)
+                    self.weights_ = np.full(k, 1 / k)
+                    pis = start[..., 1] if name == "binary" else start.reshape(k, -1)
+                    self._mm.parameters["pis"] = pis.copy()
+
+            model = Started(k, measurement=name, abs_tol=0.0, max_iter=iterations, progress_bar=0)
+            return model.fit(X).weights_, model.n_iter_
+
+        times, weights = per_iteration(own, peer, repeats=3)
+        assert_allclose(*weights, atol=1e-8)
+        yield versus(f"{name} items, K = {k}", *times)
+
+
+def families() -> Rows:
+    yield "Family, 5 columns, K = 3", "Default fit, 1,000 rows", "1,000,000 rows", "One iteration"
+    rng, F = np.random.default_rng(0), lt.families
+    chances = rng.uniform(0.05, 0.95, (3, 5))[rng.integers(3, size=1_000_000)]
+    normal = rng.normal(size=chances.shape)
+    cases = [
+        (F.Bernoulli(), rng.binomial(1, chances)),
+        (F.Binomial(20), rng.binomial(20, chances)),
+        (F.Categorical(), rng.binomial(4, chances)),
+        (F.Multinomial(), rng.poisson(20 * chances)),
+        (F.Poisson(), rng.poisson(20 * chances)),
+        (F.Exponential(), rng.exponential(np.exp(6 * chances))),
+        (F.Gamma(), rng.gamma(20 * chances)),
+        (F.Gaussian(), 8 * chances + normal),
+        (F.StudentT(), 8 * chances + normal / np.sqrt(rng.gamma(3, 1 / 3, (len(normal), 1)))),
+        (
+            F.Regression(0),
+            np.c_[np.vecdot(8 * chances, normal) / 4 + normal[::-1, 0], normal[:, 1:]],
+        ),
+    ]
+    for family, values in cases:
+        X, model = values * 1.0, lt.Mixture(3, family, random_state=0, n_threads=1)
+        small = race(partial(model.fit, X[:1000]), repeats=2)[0][0]
+        large = race(partial(model.fit, X), repeats=1)[0][0]
+
+        def fit(iterations: int, model: Any = model, X: np.ndarray = X) -> Iterate:
+            model.set_params(accelerate=False, tol=0, max_iter=iterations).fit(X)
+            return model.weights_, model.n_iter_
+
+        yield family.name, ms(small), ms(large), ms(per_iteration(fit, repeats=2)[0][0])
+
+
 def prediction() -> Rows:
     yield "Prediction, d = 8, K = 8", "Latentia", "scikit-learn", "Speed-up"
     X = clusters(1_000_000, 8, 8, 3.0)[0]
@@ -220,7 +290,18 @@ def startup() -> Rows:
     yield "The very first fit", ms(cold), "", ""
 
 
-SECTIONS = [iteration, missing, default, selection, kmeans, prediction, memory, startup]
+SECTIONS = [
+    iteration,
+    missing,
+    default,
+    selection,
+    kmeans,
+    latent,
+    families,
+    prediction,
+    memory,
+    startup,
+]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

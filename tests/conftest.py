@@ -35,5 +35,10 @@ def iris(reference):
 
 
 @pytest.fixture
+def penguins():
+    return pd.read_csv(DATA.parents[1] / "examples/data/penguins.csv")
+
+
+@pytest.fixture
 def species():
     return np.repeat([0, 1, 2], 50)

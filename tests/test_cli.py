@@ -30,7 +30,7 @@ def fit(capsys, tmp_path):
 
 
 def test_summary_and_left_out_columns(fit):
-    code, out, err = fit(PENGUINS, "-k", "3", "--ignore", "year")
+    code, out, err = fit(PENGUINS, "-k", "3", "--ignore", "year", "--family", "gaussian")
     assert code == 0
     assert "3 components, 4 columns" in out
     assert "Log-likelihood: -5150.688" in out
@@ -60,8 +60,31 @@ def test_a_range_is_chosen_from(fit, options, expected):
     assert (result["n_components"], result["covariance_type"], len(result["selection"])) == expected
 
 
+def test_families_are_chosen_and_can_be_overridden(fit):
+    _, out, err = fit(PENGUINS, "-k", "3", "--ignore", "species")
+    assert "categorical: island, sex, year" in out
+    assert err == "Left out: species (ignored)\n"
+    _, result, _ = fit(PENGUINS, "-k", "2", "--family", "body_mass_g=gamma", "--json")
+    assert (
+        list(result["columns"].values())
+        == ["categorical"] * 2 + ["gaussian"] * 3 + ["gamma"] + ["categorical"] * 2
+    )
+    assert np.shape(result["blocks"][0]["shapes"]) == (2, 1)
+
+
+def test_identifiers_and_dates_are_left_out_and_none_is_a_class(fit):
+    table = pd.read_csv(DATA / "faithful.csv")
+    table = table.assign(id=table.index + 1001, day="01.03.2024")
+    table["pain"] = np.where(table.waiting > 68, "None", "Mild")
+    _, result, _ = fit(" \n" + table.to_csv(index=False), "--labels", "pain", "--json")
+    assert result["left_out"] == {"id": "identifier", "day": "dates"}
+    assert result["classes"] == ["Mild", "None"]
+
+
 def test_labels_set_the_default_size(fit):
-    _, result, _ = fit(DATA / "iris.csv", "--labels", "species_partial", "--json")
+    _, result, _ = fit(
+        DATA / "iris.csv", "--labels", "species_partial", "--ignore", "species", "--json"
+    )
     assert result["log_likelihood"] == pytest.approx(-182.180014)
 
 
@@ -95,8 +118,14 @@ def test_files_as_people_save_them(fit, content):
         ("", [], "is empty"),
         ("a,b\n", [], "no rows"),
         ("1,2\n3,4\n", [], "column names"),
+        ("1.5,x\n3,y\n2,x\n", [], "column names"),
+        ('a,b\n1,x\n2,12" pipe\n3,y\n', [], "line 3"),
+        ("a,b\n1,1\n2,-1\n", ["--labels", "b"], "only -1 and 1"),
+        ("a,b\n1,1\n2,-1\n", ["--family", "b=poisson"], "'b' has -1 in line 3"),
+        (FAITHFUL, ["--family", "cauchy"], "--family takes"),
+        (PENGUINS, ["--noise"], "--noise needs"),
         ("a,a\n3,4\n", [], "more than one column named 'a'"),
-        ("a,b\nx,y\n", [], "no numeric column"),
+        ("a,b\nx,y\n", [], "no column to fit"),
         ("a,b\n1,2\n3,4,5\n", [], "line 3 has 3 cells"),
         ("a,b\n1,2\n3\n4,5\n", [], "line 3 has 1 cells"),
         ("a,b\n1,2\n\n3,4\n5,x6\n", [], "'b' has 'x6' in line 5"),
@@ -112,7 +141,7 @@ def test_files_as_people_save_them(fit, content):
         (FAITHFUL, ["--seed", "x"], "--seed"),
         (FAITHFUL, ["--colour"], "--colour"),
     ],
-    ids=range(21),
+    ids=range(27),
 )
 def test_bad_input_gets_one_line(fit, content, options, message):
     code, out, err = fit(content, *options)
@@ -125,7 +154,7 @@ def test_warnings_name_lines_and_leave_the_output_clean(fit, rng):
     table.loc[9, "x"] = 1e8
     code, result, err = fit(table.to_csv(index=False), "-k", "2", "--json")
     assert (code, result["status"]) == (0, "degenerate")
-    assert "'flat' is constant" in err
+    assert "flat (constant)" in err
     assert "holds only line 11" in err
     assert "--noise" in err
     assert np.isfinite(result["bic"])

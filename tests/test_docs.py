@@ -28,7 +28,9 @@ def test_page(page, monkeypatch):
         assert (page.parent / link).exists()
 
 
-@pytest.mark.parametrize("estimator", [lt.GaussianMixture, lt.KMeans])
+@pytest.mark.parametrize(
+    "estimator", [lt.GaussianMixture, lt.KMeans, lt.Mixture, lt.MixtureClassifier, lt.EMImputer]
+)
 def test_docstring(estimator):
     (example,) = doctest.DocTestFinder(recurse=False).find(estimator)
     result = doctest.DocTestRunner().run(example)

@@ -207,3 +207,48 @@ def test_an_empty_row_says_nothing(iris, kind):
     assert model.log_likelihood_ == pytest.approx(mixture(3, kind).fit(iris).log_likelihood_)
     assert_allclose(model.score_samples(empty), 0, atol=1e-12)
     assert_allclose(model.predict_proba(empty)[0], model.weights_)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_reg_covar_does_not_let_a_spike_win(iris, seed):
+    model = lt.GaussianMixture(3, reg_covar=1e-6, random_state=seed).fit(iris)
+    assert model.log_likelihood_ == pytest.approx(-180.1855, abs=1e-3)
+
+
+def test_repeats_do_not_prop_up_a_component_on_three_points(rng):
+    X = oracles.blobs(rng, 300, 2, 3)[0]
+    model = mixture(5).fit(X, sample_weight=rng.integers(1, 10, 300))
+    assert np.bincount(model.labels_).min() > 4
+
+
+@pytest.mark.parametrize("kind", ["full", "diag"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cluster_that_lacks_a_column_is_kept(kind, seed):
+    X, states = oracles.blobs(np.random.default_rng(seed), 300, 2, 3, gap=9)
+    X[states == 0, 0] = np.nan
+    with pytest.warns(lt.DataWarning, match="no values are observed for component . in column 0"):
+        model = mixture(3, kind).fit(X)
+    assert adjusted_rand_score(states, model.labels_) > 0.93
+
+
+def test_equal_means_start_a_scale_mixture(rng):
+    X = rng.normal(size=(2000, 1)) * np.repeat([1, 5], 1000)[:, None]
+    model = mixture(means_init=[[0], [0]], fixed=["means"]).fit(X)
+    assert_allclose(model.covariances_.ravel() ** 0.5, [1, 5], rtol=0.1)
+
+
+def test_relative_weights_do_not_change_bic(iris):
+    model = mixture(3).fit(iris)
+    for size in (1 / 150, 1234.5):
+        assert model.bic(iris, np.full(150, size)) == pytest.approx(model.bic(iris))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tiny_table_does_not_get_a_component_per_row(seed):
+    X = np.random.default_rng(seed).normal(size=(10, 2))
+    assert lt.select(mixture(), X, range(1, 10), "all").n_components < 4
+
+
+@pytest.mark.parametrize("kind", ["EEV", "VEV", "EVE", "VVE"])
+def test_unit_bound_structures_climb_on_very_different_scales(penguins, kind):
+    assert mixture(3, kind).fit(penguins.iloc[:, 2:6] * [1, 1, 1, 1e5]).converged_

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import oracles
 import pandas as pd
@@ -74,8 +72,8 @@ def test_one_label_per_class_names_the_clusters(rng, n):
     assert (model.labels_ == np.choose(states, [2, 0, 1])).mean() > 0.99
 
 
-def test_penguins_with_few_labels():
-    table = pd.read_csv(Path(__file__).parents[1] / "examples/data/penguins.csv")
+def test_penguins_with_few_labels(penguins):
+    table = penguins
     for seed in range(5):
         known = table.groupby("species").sample(3, random_state=seed).index
         labels = table.species.where(table.index.isin(known))

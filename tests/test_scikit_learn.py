@@ -19,7 +19,16 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 
 @pytest.mark.filterwarnings("ignore::latentia.DataWarning")
-@parametrize_with_checks([lt.GaussianMixture(), lt.GaussianMixture(2), lt.KMeans(2)])
+@parametrize_with_checks(
+    [
+        lt.GaussianMixture(),
+        lt.GaussianMixture(2),
+        lt.KMeans(2),
+        lt.Mixture(2),
+        lt.MixtureClassifier(),
+        lt.EMImputer(2, covariance_type="full"),
+    ]
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

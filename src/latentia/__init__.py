@@ -4,17 +4,34 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from latentia import engine
-    from latentia.estimators.diagnosis import DataWarning
+    from latentia import engine, families, testing
+    from latentia.estimators.classifier import MixtureClassifier
+    from latentia.estimators.encoding import DataWarning
     from latentia.estimators.gaussian_mixture import GaussianMixture
+    from latentia.estimators.imputer import EMImputer
     from latentia.estimators.kmeans import KMeans
+    from latentia.estimators.mixture import Mixture
     from latentia.estimators.selection import select
 
-__all__ = ["DataWarning", "GaussianMixture", "KMeans", "engine", "select"]
+__all__ = [
+    "DataWarning",
+    "EMImputer",
+    "GaussianMixture",
+    "KMeans",
+    "Mixture",
+    "MixtureClassifier",
+    "engine",
+    "families",
+    "select",
+    "testing",
+]
 
 # Loaded on first use: scikit-learn and Numba take a second to import, and `--help` needs neither.
 _HOMES = {
-    "DataWarning": "diagnosis",
+    "DataWarning": "encoding",
+    "EMImputer": "imputer",
+    "Mixture": "mixture",
+    "MixtureClassifier": "classifier",
     "GaussianMixture": "gaussian_mixture",
     "KMeans": "kmeans",
     "select": "selection",

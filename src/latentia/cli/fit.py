@@ -12,6 +12,7 @@ def fit(
     *,
     components: Annotated[str, Parameter(name=("--components", "-k"))] = "",
     covariance: str = "",
+    family: str = "",
     columns: str = "",
     ignore: str = "",
     labels: str = "",
@@ -20,7 +21,7 @@ def fit(
     seed: int = 0,
     json: Annotated[bool, Parameter(negative="")] = False,
 ) -> None:
-    """Fit a Gaussian mixture to the numeric columns of a CSV file.
+    """Fit a mixture to a CSV file: measurements, categories and missing cells.
 
     Example: `latentia fit penguins.csv -k 3 --ignore year`
 
@@ -34,6 +35,10 @@ def fit(
     covariance
         full, tied, diag, spherical, a structure from EII to VVV, or all to choose by BIC.
         The default is full for one number of components, and all for a range.
+    family
+        Overrides the family that a column's values suggest, as in visits=poisson,year=gaussian.
+        A bare name applies to all numeric columns, and leaves text out. The families are
+        gaussian, student_t, categorical, bernoulli, poisson, multinomial, exponential and gamma.
     columns
         Fit only these columns, separated by commas.
     ignore
@@ -43,7 +48,7 @@ def fit(
     weights
         A column that says how many times each row counts.
     noise
-        Add a uniform component that takes the outliers.
+        Add a uniform component that takes the outliers. For Gaussian columns only.
     seed
         Seeds the starts.
     json
@@ -52,5 +57,5 @@ def fit(
     from latentia.cli import fitting
 
     choice = fitting.Choice(columns, ignore, labels, weights)
-    model = fitting.Model(components, covariance, noise, seed)
+    model = fitting.Model(components, covariance, family, noise, seed)
     fitting.run(file, choice, model, as_json=json)

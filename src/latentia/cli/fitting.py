@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from latentia import families
 from latentia.cli import tables
-from latentia.estimators import inputs
+from latentia.estimators import encoding, inputs
 from latentia.estimators.gaussian_mixture import GaussianMixture
+from latentia.estimators.mixture import Mixture
 from latentia.estimators.selection import select
 from latentia.estimators.summary import printable
 from latentia.families.structures import ALIASES, CODES
@@ -27,6 +29,16 @@ _OPTIONS = {
     "sample_weight": "--weights",
     "noise=True": "--noise",
 }
+_FAMILIES: dict[str, Any] = {
+    "gaussian": families.Gaussian,
+    "student_t": families.StudentT,
+    "categorical": families.Categorical,
+    "bernoulli": families.Bernoulli,
+    "poisson": families.Poisson,
+    "multinomial": families.Multinomial,
+    "exponential": families.Exponential,
+    "gamma": families.Gamma,
+}
 
 
 class Choice(NamedTuple):
@@ -39,6 +51,7 @@ class Choice(NamedTuple):
 class Model(NamedTuple):
     components: str
     covariance: str
+    family: str
     noise: bool
     seed: int
 
@@ -51,14 +64,18 @@ def run(path: Path, choice: Choice, model: Model, *, as_json: bool) -> None:
     X, left_out = _features(table, choice)
     labels = table.labels(choice.labels) if choice.labels else None
     weights = table.numbers(choice.weights).to_numpy() if choice.weights else None
-    if left_out:
-        _say("Left out: " + ", ".join(f"{name} ({why})" for name, why in left_out.items()))
-    if counts is None:
-        classes = 0 if labels is None else len(inputs.read_labels(labels, len(X), "labels")[1])
-        counts = range(classes, classes + 1) if classes else range(1, 10)
+    fitted, X, unused = _estimator(X, model)
+    left_out = {name: why for name in table.cells.columns if (why := (left_out | unused).get(name))}
+    notes = [f"Left out: {', '.join(f'{n} ({why})' for n, why in left_out.items())}"] * bool(
+        left_out
+    )
+    if labels is not None:
+        codes, classes = inputs.read_labels(labels, len(X), "labels")
+        notes.append(f"Labels: {len(classes)} classes; {np.sum(codes < 0)} rows are unlabelled.")
+        counts = counts or range(len(classes), len(classes) + bool(len(classes)))
+    counts = counts or range(1, 10)
     covariance = covariance or ("full" if len(counts) == 1 else "all")
 
-    fitted = GaussianMixture(counts[0], noise=model.noise, random_state=model.seed)
     token = inputs.row_name.set(table.line)
     try:
         with (
@@ -67,7 +84,7 @@ def run(path: Path, choice: Choice, model: Model, *, as_json: bool) -> None:
         ):
             warnings.simplefilter("always")
             if len(counts) == 1 and covariance != "all":
-                fitted.set_params(covariance_type=covariance)
+                fitted.set_params(n_components=counts[0], covariance_type=covariance)
                 fitted.fit(X, sample_weight=weights, labels=labels)
             else:
                 fitted = select(fitted, X, counts, covariance, sample_weight=weights, labels=labels)
@@ -76,8 +93,8 @@ def run(path: Path, choice: Choice, model: Model, *, as_json: bool) -> None:
     finally:
         inputs.row_name.reset(token)
     messages = [_as_options(str(warning.message)) for warning in caught]
-    for message in messages:
-        _say(f"Warning: {message}")
+    for line in notes + [f"Warning: {message}" for message in messages]:
+        _say(line)
     if as_json:
         bic = fitted.bic(X, weights, labels=labels)
         print(json.dumps(_result(fitted, bic, left_out, messages), indent=2))
@@ -118,13 +135,40 @@ def _features(table: tables.Table, choice: Choice) -> tuple[pl.DataFrame, dict[s
         if name in ignored:
             left_out[name] = "ignored"
         elif name not in roles and name not in wanted:
-            reason = "not in --columns" if wanted else table.reason_to_skip(name)
-            left_out |= {name: reason} if reason else {}
+            useless = wanted or table.cells[name].null_count() == len(table.cells)
+            left_out |= {name: "not in --columns" if wanted else "empty"} if useless else {}
     names = [name for name in wanted or table.cells.columns if name not in left_out | roles]
     if not names:
         found = inputs.listing([f"{name!r} ({why})" for name, why in left_out.items()])
-        raise ValueError(f"There is no numeric column to fit. Left out: {found or 'none'}.")
-    return pl.DataFrame([table.numbers(name) for name in names]), left_out
+        raise ValueError(f"There is no column to fit. Left out: {found or 'none'}.")
+    return pl.DataFrame([table.typed(name) for name in names]), left_out
+
+
+def _estimator(X: pl.DataFrame, model: Model) -> tuple[Any, pl.DataFrame, dict[str, str]]:
+    """The estimator that suits the columns, those that it fits, and why it leaves out the rest."""
+    named = {
+        name: kind.lower() for name, _, kind in (e.rpartition("=") for e in _names(model.family))
+    }
+    if strangers := set(named.values()) - set(_FAMILIES):
+        raise ValueError(f"--family takes {', '.join(_FAMILIES)}; not {min(strangers)!r}.")
+    if general := named.pop("", None):
+        fits = {name: X[name].dtype.is_numeric() or general == "categorical" for name in X.columns}
+        named = {name: general if fit else "" for name, fit in fits.items()} | named
+    family: dict[Any, Any] = {}
+    for kind in dict.fromkeys(named.values()):
+        own = _FAMILIES[kind]() if kind else None
+        if isinstance(own, families.Gaussian) and model.covariance not in ("", "all"):
+            own.covariance_type = _covariance(model.covariance)
+        family[tuple(name for name in named if named[name] == kind)] = own
+    plan = encoding.plan(encoding.cells(X), family)
+    unused = {name: "text" if why == "ignored" else why for name, why in plan.left_out.items()}
+    X = X[[name for name in X.columns if name not in unused]]
+    if all(own.name == "gaussian" for own, _ in plan.blocks):
+        return GaussianMixture(noise=model.noise, random_state=model.seed), X, unused
+    if model.noise:
+        raise ValueError("--noise needs all columns to be Gaussian. Add --family gaussian.")
+    family = {names: own for names, own in family.items() if own is not None}
+    return Mixture(1, family, random_state=model.seed), X, unused
 
 
 def _names(text: str) -> list[str]:
@@ -133,14 +177,16 @@ def _names(text: str) -> list[str]:
 
 
 def _result(
-    fitted: GaussianMixture, bic: float, left_out: dict[str, str], messages: list[str]
+    fitted: Any, bic: float, left_out: dict[str, str], messages: list[str]
 ) -> dict[str, Any]:
     result = {
         "n_rows": len(fitted.labels_),
         "n_components": fitted.n_components,
         "covariance_type": fitted.covariance_type,
         "bic": bic,
-        "columns": dict.fromkeys(fitted.feature_names_in_, "gaussian"),
+        "columns": getattr(
+            fitted, "families_", dict.fromkeys(fitted.feature_names_in_, "gaussian")
+        ),
         "left_out": left_out,
         "warnings": messages,
     }
@@ -150,6 +196,13 @@ def _result(
     ):
         if hasattr(fitted, f"{name}_"):
             result[name] = np.asarray(getattr(fitted, f"{name}_")).tolist()
+    if isinstance(fitted, Mixture):
+        result["categories"] = fitted.categories_
+        result["blocks"] = [
+            {"family": family.name, "columns": names}
+            | {name: getattr(params, name).tolist() for name in getattr(family, "links", ())}
+            for names, family, params in fitted.blocks_
+        ]
     if hasattr(fitted, "selection_"):
         result["selection"] = fitted.selection_.to_dicts()
     return result

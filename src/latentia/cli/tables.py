@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +11,11 @@ import numpy as np
 import polars as pl
 
 from latentia.engine import Array
+from latentia.estimators.inputs import LOOKS_NUMERIC
 
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", ".", "-")
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "?")
+_MISSING_NUMBER = ("none", ".", "-")  # among text, these may be categories
 _SEPARATORS = ",;\t|"
-_LOOKS_NUMERIC = r"^[-+−(]?[$€£]?\s?\d[\d.,'\s]*[%$€£]?\)?$"  # noqa: RUF001
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Table:
 
     def numbers(self, name: str) -> pl.Series:
         """The column as numbers; any cell that is not one is an error."""
-        text = self.cells[name]
+        text = _without(self.cells[name], _MISSING_NUMBER)
         values = text.cast(pl.Float64, strict=False)
         if values.null_count() > text.null_count():
             row = (values.is_null() & text.is_not_null()).arg_true()[0]
@@ -49,20 +51,25 @@ class Table:
         text = self.cells[name]
         values = text.cast(pl.Float64, strict=False)
         if values.null_count() == text.null_count() and (values % 1 == 0).all():
+            if values.unique().sort().to_list() == [-1, 1]:
+                raise ValueError(
+                    f"Column {name!r} holds only -1 and 1, and -1 means an unknown class. "
+                    "Rename that class, or leave unknown cells empty."
+                )
             return values.fill_null(-1).cast(pl.Int64, strict=False).to_numpy()
         return text.to_numpy()
 
-    def reason_to_skip(self, name: str) -> str | None:
-        """Why the column is not a measurement. A few odd cells are no reason: they are errors."""
-        text = self.cells[name].drop_nulls()
-        if text.is_empty():
-            return "empty"
-        values = text.cast(pl.Float64, strict=False)
-        if values.null_count():
-            numeric = values.is_not_null() | text.str.contains(_LOOKS_NUMERIC)
-            return "text" if 2 * numeric.sum() < len(text) else None
-        counting = len(text) > 10 and values[0] in (0, 1) and (values.diff() == 1).all()
-        return "row numbers" if counting else None
+    def typed(self, name: str) -> pl.Series:
+        """Numbers if most cells look like them, and then an odd cell is an error; else text."""
+        text = _without(self.cells[name], _MISSING_NUMBER).drop_nulls()
+        numeric = text.cast(pl.Float64, strict=False).is_not_null()
+        if not numeric.all():
+            numeric |= text.str.contains(f"^{LOOKS_NUMERIC.pattern}$")
+        return self.numbers(name) if 2 * numeric.sum() >= len(text) else self.cells[name]
+
+
+def _without(cells: pl.Series, spellings: tuple[str, ...]) -> pl.Series:
+    return cells.set(cells.str.to_lowercase().is_in(spellings).fill_null(False), None)
 
 
 def read(path: Path) -> Table:
@@ -70,12 +77,12 @@ def read(path: Path) -> Table:
         content = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    body = content.lstrip("\n")
+    body = re.sub(r"\A\s*\n", "", content)
     if not body.strip():
         raise ValueError(f"{path} is empty.")
-    first_line = len(content) - len(body) + 1
+    first_line = content[: len(content) - len(body)].count("\n") + 1
     header = body.partition("\n")[0]
-    separator = max(_SEPARATORS, key=lambda mark: len(next(csv.reader([header], delimiter=mark))))
+    separator = max(_SEPARATORS, key=re.sub(r'"[^"]*"', "", header).count)
     try:
         raw = pl.read_csv(body.encode(), separator=separator, has_header=False, infer_schema=False)
     except pl.exceptions.PolarsError as error:
@@ -84,10 +91,10 @@ def read(path: Path) -> Table:
     lines = first_line + np.append(0, heights.to_series().to_numpy().cumsum())[1:-1]
     raw = raw.select(pl.all().str.strip_chars())
     names = [name or f"column {index + 1}" for index, name in enumerate(raw.row(0))]
-    _check_header(path, names)
+    _check_header(path, names, raw[1:1000])
     raw = raw[1:].rename(dict(zip(raw.columns, names, strict=True)))
     columns = raw.get_columns()
-    cells = pl.DataFrame([c.set(c.str.to_lowercase().is_in(MISSING), None) for c in columns])
+    cells = pl.DataFrame([_without(c, _MISSING) for c in columns])
     filled = np.any([(c.fill_null("") != "").to_numpy() for c in columns], axis=0)
     if not filled.any():
         raise ValueError(f"{path} has a header but no rows.")
@@ -96,11 +103,14 @@ def read(path: Path) -> Table:
     return Table(cells.filter(filled), lines[filled])
 
 
-def _check_header(path: Path, names: list[str]) -> None:
-    if pl.Series(names).cast(pl.Float64, strict=False).null_count() == 0:
-        counting = names == [str(index) for index in range(len(names))]  # as pandas writes them
-        if not counting:
-            raise ValueError(f"{path} starts with numbers. Add a first line with column names.")
+def _check_header(path: Path, names: list[str], rows: pl.DataFrame) -> None:
+    """Numbers may be names, as years are, but not if the line is like those below it."""
+    numbers = pl.Series(names).cast(pl.Float64, strict=False).to_list()
+    counting = names == [str(index) for index in range(len(names))]  # as pandas writes them
+    pairs = zip(names, numbers, rows.get_columns(), strict=True)
+    alike = all(number is not None or name in cells for name, number, cells in pairs)
+    if alike and not counting:
+        raise ValueError(f"{path} starts with data. Add a first line with column names.")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"{path} has more than one column named {repeated[0]!r}. Rename one.")
 
@@ -108,8 +118,8 @@ def _check_header(path: Path, names: list[str]) -> None:
 def _ragged(body: str, separator: str, first_line: int) -> str | None:
     """Polars pads a short row, which would shift its cells into the wrong columns unseen."""
     reader = csv.reader(io.StringIO(body), delimiter=separator)
-    width = len(next(reader))
     try:
+        width = len(next(reader))
         for row in reader:
             if len(row) != width and any(cell.strip() for cell in row):
                 return (
@@ -122,4 +132,6 @@ def _ragged(body: str, separator: str, first_line: int) -> str | None:
 
 
 def _malformed(body: str, separator: str, first_line: int, error: Exception) -> str:
-    return _ragged(body, separator, first_line) or str(error).partition("\n")[0]
+    odd = (at for at, line in enumerate(body.split("\n"), first_line) if line.count('"') % 2)
+    quotes = (f"line {at} has a stray quotation mark. Quote its cell, and double it." for at in odd)
+    return _ragged(body, separator, first_line) or next(quotes, str(error).partition("\n")[0])

@@ -65,20 +65,20 @@ class Redundancy(NamedTuple):
         return X @ matrix + offset
 
 
-def find(sample: Batch, table: Batch, columns: Columns, *, sums: bool) -> Redundancy:
-    """Find constants and multiples and, if `sums`, combinations of several columns."""
+def find(sample: Batch, table: Batch, columns: Columns, among: Array, sums: bool) -> Redundancy:
+    """Find constants and multiples `among` these columns and, if `sums`, their combinations."""
     d = len(columns.centre)
-    varying = np.flatnonzero(columns.grid > 0)
+    varying = np.flatnonzero(among & (columns.grid > 0))
     if not len(varying):
         return Redundancy(d)
     relations = [
         Relation(j, np.zeros(0, np.intp), np.zeros(0), columns.centre[j])
         for j in range(d)
-        if columns.grid[j] == 0
+        if among[j] and columns.grid[j] == 0
     ]
     Z = (sample.X - columns.centre) / columns.scale
     for propose in (_multiples, _combinations)[: 1 + sums]:
-        active = np.delete(np.arange(d), [relation.column for relation in relations])
+        active = np.setdiff1d(varying, [relation.column for relation in relations])
         for column, parents in propose(Z[:, active]):
             gone = [relation.column for relation in relations]
             if active[column] not in gone:

@@ -22,10 +22,7 @@ class Sample(NamedTuple):
 
 def draw(batch: Batch, size: int) -> Sample:
     """All rows or, if they are many more, one from each of `size` slices of equal weight."""
-    total = batch.total_weight
-    # Whole weights are repeats. Others only say how the rows count against each other.
-    repeats = batch.weights is None or (batch.weights == batch.weights.round()).all()
-    n_rows = total if repeats else float(np.count_nonzero(batch.row_weights()))
+    total, n_rows = batch.total_weight, count_rows(batch)
     if n_rows <= 1.5 * size:
         return Sample(distinct(batch), True, n_rows, n_rows)
     # A fixed seed: the floor comes from this sample, and no objective should depend on the seed.
@@ -45,6 +42,13 @@ def draw(batch: Batch, size: int) -> Sample:
         part = draw(members, max(int(size * members.total_weight / total), 64)).batch
         parts.append(part._replace(labels=np.full(len(part.X), label)))
     return Sample(distinct(concatenate(parts)), False, size, n_rows)
+
+
+def count_rows(batch: Batch) -> float:
+    """Whole weights are repeats. Others only say how the rows count against each other."""
+    if batch.weights is None or (batch.weights == batch.weights.round()).all():
+        return batch.total_weight
+    return float(np.count_nonzero(batch.weights))
 
 
 def concatenate(parts: list[Batch]) -> Batch:

@@ -14,7 +14,7 @@ from latentia.engine.protocols import Array, Method, Model, P, Step
 
 # Relative changes of the objective: one that is rounding alone, and a fall that is real.
 _ROUNDING = 4e-16
-_REAL_FALL = 1e-9
+_REAL_FALL = 1e-8
 
 
 class Status(StrEnum):

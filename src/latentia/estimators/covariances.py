@@ -74,3 +74,14 @@ def widen(covariances: Array, redundancy: Redundancy, structure: Structure) -> A
         wide = matrix.T @ covariances @ matrix
         wide[:, left_out, left_out] += redundancy.slack + 1e-10 * wide[:, left_out, left_out]
     return wide
+
+
+def condition(
+    means: Array, covariances: Array, row: Array, wanted: list[int]
+) -> tuple[Array, Array]:
+    """The means and covariance matrices of the `wanted` columns, given the values in `row`."""
+    matrices, seen = to_public(covariances, "full"), ~np.isnan(row)
+    cross = matrices[:, seen][..., wanted]
+    gain = np.linalg.solve(matrices[:, seen][..., seen], cross).mT
+    shifts = (gain @ (row - means)[:, seen, None])[..., 0]
+    return means[:, wanted] + shifts, matrices[:, wanted][..., wanted] - gain @ cross

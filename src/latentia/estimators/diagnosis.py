@@ -7,17 +7,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from latentia.data.memory import InMemory
 from latentia.engine import Array, Status
+from latentia.estimators.encoding import DataWarning
 from latentia.estimators.inputs import column_name, listing, row_name
 from latentia.estimators.training import Training
 from latentia.families.flaws import Flaw
 from latentia.models.climbing import Result
-from latentia.models.mixture import Mixture
+from latentia.models.mixture import Mixture, MixtureParams
 
 _FAR = 1e4  # scales from the median; heavy tails such as incomes stay well inside
-
-
-class DataWarning(UserWarning):
-    """Something in the data affected the fit, and you may want to correct it."""
 
 
 def warn(about_data: list[str], about_fit: str) -> None:
@@ -27,7 +24,18 @@ def warn(about_data: list[str], about_fit: str) -> None:
         warnings.warn(about_fit, ConvergenceWarning, stacklevel=3)
 
 
-def redundant_columns(training: Training) -> list[str]:
+def columns(model: Mixture, params: MixtureParams, training: Training) -> list[str]:
+    """Notes on columns that are redundant, or of which a component knows nothing."""
+    notes, rows = _redundant(training), training.sample.batch
+    blind = np.argwhere(model.unobserved(params, rows)).tolist() if rows.has_holes else []
+    if pairs := [f"component {k} in column {training.column_name(j)}" for k, j in blind]:
+        notes.append(
+            f"Next to no values are observed for {listing(pairs)}; do not rely on it there."
+        )
+    return notes
+
+
+def _redundant(training: Training) -> list[str]:
     reasons = []
     for column, parents, _, _ in training.redundancy.relations:
         sources = listing([column_name(training.names, parent) for parent in parents])
@@ -73,7 +81,7 @@ def degeneracy(model: Mixture, result: Result, training: Training, assigned: Arr
     if not np.isfinite(result.fit.objective):
         return "The fit is degenerate: its likelihood is not a finite number."
     family, params = model.family, result.fit.params
-    reasons = []
+    reasons, classes = [], [] if training.classes is None else training.classes.tolist()
     for k in np.flatnonzero(result.flaws):
         if assigned is None or not 0 < len(rows := np.flatnonzero(assigned == k)) <= 5:
             holds = f"{params.weights[k] * training.sample.table_rows:.0f} rows"
@@ -88,9 +96,11 @@ def degeneracy(model: Mixture, result: Result, training: Training, assigned: Arr
             names = listing([training.column_name(j) for j in thin])
             cause = f"and has collapsed in column {names}: it is narrower than the data can show"
         else:
-            cause = "and lies inside another component"
-        reasons.append(f"component {k} holds {holds} {cause}")
+            cause = "which is too few to be more than chance"
+        named = f" (class {classes[k]!r})" if k < len(classes) and model.owners is None else ""
+        reasons.append(f"component {k}{named} holds {holds} {cause}")
+    fewer = model.k > max(len(classes), 1)
     return (
         f"The fit is degenerate: {'; '.join(reasons[:3])}{'; and more' * (len(reasons) > 3)}. "
-        "Try fewer components or a simpler covariance structure."
+        f"Try {'fewer components, ' * fewer}fewer columns or a simpler covariance structure."
     )

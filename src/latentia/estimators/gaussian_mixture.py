@@ -1,24 +1,23 @@
 """The Gaussian mixture estimator: its arguments, and what a fit leaves behind."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from latentia.data.batch import Batch
 from latentia.data.columns import Columns
-from latentia.data.memory import InMemory
 from latentia.data.redundancy import Redundancy
-from latentia.data.threads import serial_blas
-from latentia.engine import Array, Status
+from latentia.engine import Array
 from latentia.estimators import covariances, diagnosis, inputs, summary
-from latentia.estimators.gaussian_setup import Setup, read_mixing_weights
-from latentia.estimators.mixture_methods import MixtureMethods
-from latentia.estimators.training import Training, prepare, record_columns
-from latentia.families.gaussian import Gaussian
-from latentia.families.structures import ALIASES, CODES, Structure
-from latentia.models.fitting import Outcome
+from latentia.estimators.gaussian_setup import GaussianSetup
+from latentia.estimators.mixture_methods import SHARED_CONSTRAINTS, MixtureMethods
+from latentia.estimators.setup import read_mixing_weights
+from latentia.estimators.training import Training, measure, record_columns
+from latentia.families.fused import FusedGaussian
+from latentia.families.structures import Structure
 from latentia.models.mixture import Mixture, MixtureParams
 from latentia.models.starts import RECIPES
 
@@ -100,23 +99,14 @@ class GaussianMixture(MixtureMethods):
     array([0.67, 0.33])
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_components": [Interval(Integral, 1, None, closed="left")],
-        "covariance_type": [StrOptions({*ALIASES, *CODES})],
-        "tol": [Interval(Real, 0, None, closed="left")],
+    _parameter_constraints: ClassVar[dict[str, Any]] = SHARED_CONSTRAINTS | {
         "reg_covar": [Interval(Real, 0, None, closed="left")],
-        "max_iter": [Interval(Integral, 0, None, closed="left")],
-        "n_init": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"})],
         "init_params": [StrOptions(set(RECIPES))],
-        "weights_init": ["array-like", None],
         "means_init": ["array-like", None],
         "precisions_init": ["array-like", None],
         "fixed": [str, list, tuple, set, None],
         "noise": ["boolean"],
-        "accelerate": ["boolean"],
-        "random_state": ["random_state", np.random.Generator],
         "warm_start": ["boolean"],
-        "n_threads": [Interval(Integral, 1, None, closed="left"), None],
         "verbose": ["verbose"],
         "verbose_interval": [Interval(Integral, 1, None, closed="left")],
     }
@@ -162,50 +152,6 @@ class GaussianMixture(MixtureMethods):
         self.verbose = verbose
         self.verbose_interval = verbose_interval
 
-    def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        *,
-        labels: Any = None,
-        init_labels: Any = None,
-    ) -> Self:
-        """Fit by maximum likelihood.
-
-        Parameters
-        ----------
-        X : array-like or data frame of shape (n, d)
-            NaN and null are missing cells.
-        y : ignored
-            Pipelines pass it. Known classes go in `labels`.
-        sample_weight : array-like of shape (n,), optional
-            How many times each row counts.
-        labels : array-like of shape (n,), optional
-            Known classes; None, NaN or -1 where unknown. Component k is the k-th class in
-            sorted order, and any further components take unlabelled rows only.
-        init_labels : array-like of shape (n,), optional
-            A partition to start from, with an M-step. An unknown row is shared evenly.
-        """
-        self._validate_params()
-        warm = self.warm_start and hasattr(self, "means_")
-        with serial_blas():
-            training = prepare(
-                X,
-                sample_weight,
-                labels,
-                drop=self.reg_covar == 0,
-                sums=not Structure.named(self.covariance_type).diagonal,
-                wanted=getattr(self, "_names", None) if warm else None,
-            )
-            if len(training.batch.X) == 1:
-                raise ValueError("A Gaussian cannot be fitted to 1 sample: X needs 2 rows or more.")
-            setup = Setup(self, training)
-            previous = self._read_attributes(setup.model, training.redundancy) if warm else None
-            self._record(setup.model, setup.run(init_labels, previous), training)
-        diagnosis.warn(self._notes, self.message_)
-        return self
-
     @classmethod
     def from_parameters(
         cls,
@@ -236,39 +182,67 @@ class GaussianMixture(MixtureMethods):
             params.components.covariances, self._redundancy, model.family.structure
         )
         variances = spreads if spreads.ndim == 2 else spreads.diagonal(axis1=1, axis2=2)
+        names = self._names or list(range(self.n_features_in_))
+        rows = summary.moment_rows(names, self.means_, variances)
+        legend = ["Cells are mean (standard deviation)."]
+        if self.noise_weight_:
+            legend.append(f"The noise component has weight {self.noise_weight_:.3g}.")
         title = f"Gaussian mixture, {self.covariance_type} covariances"
-        return summary.describe(self, title, self.means_, np.sqrt(variances), notes)
+        return summary.describe(self, title, len(names), rows, legend, notes)
 
-    def _record(self, model: Mixture, outcome: Outcome, training: Training) -> None:
-        fit, total = outcome.result.fit, training.batch.total_weight
-        if not np.isfinite(fit.objective):
-            raise ValueError(
-                "No start has a finite likelihood. Check that starting or fixed values give "
-                "every row, and every labelled class, some probability."
-            )
-        data = InMemory(training.batch, model.row_cost, self.n_threads)
-        assigned = self._classify(model, fit.params, data)
-        for stale in ("classes_", "selection_"):
-            self.__dict__.pop(stale, None)
+    def marginal(self, columns: Sequence[Any]) -> Self:
+        """The mixture of some of the columns, named as in the fit or numbered from 0."""
+        return self._given({}, list(columns))
+
+    def conditional(self, given: Mapping[Any, float]) -> Self:
+        """The mixture of the other columns, given these values."""
+        return self._given(dict(given), None)
+
+    def _given(self, given: dict[Any, float], columns: list[Any] | None) -> Self:
+        model, params = self._fitted()
+        if self.noise_weight_:
+            raise ValueError("With a noise component, the result would not be a Gaussian mixture.")
+        names = self._names or list(range(self.n_features_in_))
+        columns, row = (
+            inputs.other_columns(names, list(given), columns),
+            np.full(len(names), np.nan),
+        )
+        row[[names.index(name) for name in given]] = list(given.values())
+        weights = model.posterior(params, self._redundancy.reduce(inputs.checked(row[None], names)))
+        spreads = covariances.widen(
+            params.components.covariances, self._redundancy, model.family.structure
+        )
+        moments = covariances.condition(
+            self.means_, spreads, row, [names.index(c) for c in columns]
+        )
+        derived = self.from_parameters(weights[0], *moments, columns=self._names and columns)
+        return derived.set_params(random_state=self.random_state, n_threads=self.n_threads)
+
+    def _prepare(self, X: Any, sample_weight: Any, labels: Any, sums: bool) -> Training:
+        batch, names = inputs.read(X, getattr(self, "_names", None) if self.warm_start else None)
+        return measure(batch, names, sample_weight, labels, self.reg_covar == 0, sums)
+
+    def _setup(self, training: Training) -> GaussianSetup:
+        return GaussianSetup(self, training)
+
+    def _previous(self, model: Mixture, training: Training) -> MixtureParams | None:
+        warm = self.warm_start and hasattr(self, "means_")
+        return self._read_attributes(model, training.redundancy) if warm else None
+
+    def _adopt(self, model: Mixture, params: MixtureParams, training: Training) -> list[str]:
         record_columns(self, training.redundancy.n_columns, training.names)
-        self._publish(model, fit.params, training.redundancy)
-        if training.classes is not None:
-            self.classes_ = training.classes
-        self.labels_, self._total_weight = assigned, total
-        self.log_likelihood_, self.history_ = fit.objective, fit.history
-        self.lower_bound_, self.lower_bounds_ = fit.objective / total, list(fit.history / total)
-        self.status_, self.converged_ = fit.status, fit.status is Status.CONVERGED
-        self.n_iter_ = len(fit.history)
-        self.n_starts_, self.n_best_starts_ = outcome.n_starts, outcome.n_best
-        if fit.status is Status.DEGENERATE:
-            self.message_ = diagnosis.degeneracy(model, outcome.result, training, assigned)
-        else:
-            self.message_ = diagnosis.stopping(fit.status, self.max_iter)
-        self._notes = diagnosis.redundant_columns(training)
-        if not self.noise:
-            self._notes += diagnosis.far_values(training, "Correct it, or fit with noise=True.")
-        if self.verbose:
-            print(f"Stopped after {self.n_iter_} iterations: {self.status_}")
+        self._publish(model, params, training.redundancy)
+        advice = "Correct it, or fit with noise=True."
+        return [] if self.noise else diagnosis.far_values(training, advice)
+
+    def _read(self, X: Any) -> Batch:
+        return inputs.read_like(X, self._names, self.n_features_in_, type(self).__name__)
+
+    def _filled(self, X: Any, batch: Batch, filled: Array) -> Any:
+        return inputs.like(X, filled.astype(batch.X.dtype, copy=False), batch, self._names)
+
+    def _table(self, X: Array) -> Array:
+        return X
 
     def _publish(self, model: Mixture, params: MixtureParams, redundancy: Redundancy) -> None:
         components, kind = params.components, self.covariance_type
@@ -280,7 +254,7 @@ class GaussianMixture(MixtureMethods):
             covariances.to_public(values, kind)
             for values in (spreads, *covariances.invert(spreads))
         )
-        self.n_parameters_ = model.n_parameters
+        self.n_parameters_ = model.n_parameters(params)
         self._model, self._params, self._redundancy = model, params, redundancy
         self._published = [value.copy() for value in self._attributes()]
 
@@ -295,7 +269,7 @@ class GaussianMixture(MixtureMethods):
                 raise ValueError("means_ must have one row for each component.")
             k, d = np.shape(self.means_)
             unmeasured = Columns(np.zeros(d), np.ones(d), np.zeros(d), np.zeros(d))
-            model = Mixture(Gaussian(Structure.named(self.covariance_type), unmeasured), k)
+            model = Mixture(FusedGaussian(Structure.named(self.covariance_type), unmeasured), k)
             params = self._read_attributes(model, Redundancy(d))
             record_columns(self, d, None)
             self._publish(model, params, Redundancy(d))

@@ -1,23 +1,16 @@
 """A Gaussian mixture's arguments, turned into a model and its starts."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from latentia import engine
-from latentia.data.batch import UNKNOWN
-from latentia.data.memory import InMemory
-from latentia.engine import Array, Step, trees
+from latentia.engine import Array, trees
 from latentia.estimators import covariances, inputs
+from latentia.estimators.setup import Setup, read_mixing_weights
 from latentia.estimators.training import Training
-from latentia.families.gaussian import Gaussian
+from latentia.families.fused import FusedGaussian
 from latentia.families.structures import Structure
-from latentia.models import fitting, partitions
-from latentia.models.climbing import Settings
 from latentia.models.mixture import Mixture, MixtureParams
-from latentia.models.search import Search
-from latentia.models.starts import Starts
 
 if TYPE_CHECKING:
     from latentia.estimators.gaussian_mixture import GaussianMixture
@@ -26,9 +19,9 @@ FIXABLE = {"weights": "weights_init", "means": "means_init", "covariances": "pre
 _MOST_NUMBERS = 2**28  # in the covariances, which a fit holds a few dozen copies of
 
 
-class Setup:
+class GaussianSetup(Setup):
     def __init__(self, estimator: "GaussianMixture", training: Training) -> None:
-        self.estimator, self.training = estimator, training
+        super().__init__(estimator, training)
         k, d, kind = (
             estimator.n_components,
             training.redundancy.n_columns,
@@ -36,6 +29,8 @@ class Setup:
         )
         structure, kept = Structure.named(kind), training.redundancy.kept
         training.require_room(k, "n_components")
+        if len(training.batch.X) == 1:
+            raise ValueError("A Gaussian cannot be fitted to 1 sample: X needs 2 rows or more.")
         if not structure.diagonal and k * len(kept) ** 2 > _MOST_NUMBERS:
             raise ValueError(
                 f"{k} covariance matrices over {d} columns are past the limit of "
@@ -54,7 +49,7 @@ class Setup:
                 estimator.precisions_init, kind, k, d, "precisions_init"
             )
             self.covariances = covariances.narrow(covariances.invert(given)[0], training.redundancy)
-        family = Gaussian(
+        family = FusedGaussian(
             structure,
             training.columns,
             estimator.reg_covar,
@@ -67,69 +62,22 @@ class Setup:
             self.covariances = structure.m_step(
                 self.covariances, np.ones(k), self.covariances, training.columns.floor
             )
-        self.model = Mixture(family, k, self.weights if "weights" in fixed else None)
-
-    @property
-    def ordered(self) -> bool:
-        """Has the user said which component is which?"""
-        return any(value is not None for value in (self.weights, self.means, self.covariances))
-
-    @property
-    def settings(self) -> Settings:
-        estimator = self.estimator
-        method = engine.SQUAREM() if estimator.accelerate else engine.EM()
-        return Settings(
-            method, estimator.tol, estimator.max_iter, estimator.n_threads, self._callback()
+        self.model = Mixture(
+            family, k, self.weights if "weights" in fixed else None, training.most_rows
         )
+        self.ordered = any(v is not None for v in (self.weights, self.means, self.covariances))
+        self.structure = structure.simplest(k, len(kept))
 
-    def search(self, rng: np.random.Generator, starts: Starts | None = None) -> Search:
-        model = self.model
-        starts = starts or Starts(self.training.sample_for(model.k, model.rows_needed), model)
-        return Search(model, starts, self.settings, rng, self._override)
-
-    def run(self, init_labels: Any, previous: MixtureParams | None) -> fitting.Outcome:
-        estimator, labels = self.estimator, self.training.batch.labels
-        if previous is not None:
-            return self._climb(trees.take(previous, None))
-        if init_labels is not None:
-            return self._climb(self._from_labels(init_labels))
-        if self.weights is not None and self.means is not None and self.covariances is not None:
+    def only_start(self) -> MixtureParams | None:
+        if self.means is None:
+            return None
+        if self.weights is not None and self.covariances is not None:
             components = self.model.family.params(self.means, self.covariances)
-            return self._climb(trees.take(MixtureParams(self.weights, components), None))
-        search = self.search(inputs.generator(estimator.random_state))
-        if self.means is not None:
-            return self._climb(search.estimate(search.starts.near(self.means)))
-        if labels is not None and (labels != UNKNOWN).all():
-            return self._climb(self._from_labels(labels))
-        # Without a tolerance no start ever arrives, so there is nothing to search among.
-        if estimator.n_init != "auto" or estimator.tol == 0:
-            count = 1 if estimator.n_init == "auto" else estimator.n_init
-            return self.sorted(self._climb(search.draw(count, estimator.init_params)))
-        search.run(estimator.init_params)
-        return self.sorted(fitting.from_search(search, self.training.batch))
+            return trees.take(MixtureParams(self.weights, components), None)
+        search = self.search()
+        return search.estimate(search.starts.near(self.means))
 
-    def _climb(self, stack: MixtureParams) -> fitting.Outcome:
-        table, n_rows = self.training.batch, self.training.sample.table_rows
-        return fitting.from_starts(self.model, table, n_rows, stack, self.settings)
-
-    def sorted(self, outcome: fitting.Outcome) -> fitting.Outcome:
-        if self.ordered:
-            return outcome
-        classes = self.training.classes
-        result = outcome.result.sorted(self.model, 0 if classes is None else len(classes))
-        return outcome._replace(result=result)
-
-    def _from_labels(self, labels: Any) -> MixtureParams:
-        table, k = self.training.batch, self.model.k
-        codes, classes = inputs.read_labels(labels, len(table.X), "init_labels")
-        if len(classes) != k:
-            raise ValueError(f"init_labels has {len(classes)} groups, but n_components is {k}.")
-        data = InMemory(table._replace(labels=codes), self.model.row_cost, self.estimator.n_threads)
-        start = self.model.estimate(data, lambda batch: partitions.one_hot(batch.row_labels(), k))
-        return self._override(trees.take(start, None))
-
-    def _override(self, stack: MixtureParams) -> MixtureParams:
-        """Put the user's starting values into a stack of starts."""
+    def override(self, stack: MixtureParams) -> MixtureParams:
         if not self.ordered:
             return stack
         own = (stack.weights, stack.components.means, stack.components.covariances)
@@ -139,27 +87,6 @@ class Setup:
             for old, new in zip(own, given, strict=True)
         )
         return MixtureParams(weights, self.model.family.params(means, spreads))
-
-    def _callback(self) -> Callable[[int, Step], None] | None:
-        estimator, total = self.estimator, self.training.batch.total_weight
-
-        def report(iteration: int, step: Step) -> None:
-            if iteration % estimator.verbose_interval == 0:
-                detail = f": log-likelihood per row {step.objective / total:.8g}"
-                print(f"Iteration {iteration}{detail * (estimator.verbose > 1)}")
-
-        return report if estimator.verbose else None
-
-
-def read_mixing_weights(values: Any, k: int, noise: bool, argument: str) -> Array:
-    """With a noise component, it gets what the others leave."""
-    weights = inputs.read_array(values, (k,), argument)
-    if noise:
-        weights = np.append(weights, 1 - weights.sum())
-    if weights.min() < 0 or abs(weights.sum() - 1) > 1e-6 or (noise and weights[-1] < 1e-9):
-        bound = "less than 1, leaving the rest to the noise" if noise else "1"
-        raise ValueError(f"{argument} must not be negative, and must sum to {bound}.")
-    return weights if abs(weights.sum() - 1) < 1e-12 else weights / weights.sum()
 
 
 def _fixed_names(estimator: "GaussianMixture") -> list[str]:

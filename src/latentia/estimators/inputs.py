@@ -1,10 +1,12 @@
 """Users' tables, weights and labels, checked and turned into batches."""
 
 import numbers
+import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from decimal import Decimal
 from typing import Any
 
 import narwhals as nw
@@ -18,6 +20,11 @@ LARGEST = 1e100  # squares of values, and their sums, must stay far from overflo
 
 # How messages refer to a row. The command line names lines of the file instead.
 row_name: ContextVar[Callable[[int], str]] = ContextVar("row_name", default="row {}".format)
+
+# A number in anyone's notation: 1,234.5, 1.234,5, (12), 3 %.
+LOOKS_NUMERIC = re.compile(
+    r"[-+\u2212(]?[$€£]?\s?(\d{1,3}([.,'\s]\d{3})+|\d*)([.,]?\d+)([eE][-+]?\d+)?\s?[%$€£]?\)?"
+)
 
 Names = list[Any] | None
 
@@ -43,6 +50,10 @@ def read(X: Any, wanted: Names = None) -> tuple[Batch, Names]:
         raise ValueError("X has no rows (0 samples).")
     if not (ready and X.size):
         X = check_array(X, dtype=(np.float64, np.float32), ensure_all_finite=False, input_name="X")
+    return checked(X, names), names
+
+
+def checked(X: Array, names: Names) -> Batch:
     highest = float(X.max())
     has_holes = highest != highest
     if has_holes:
@@ -54,41 +65,73 @@ def read(X: Any, wanted: Names = None) -> tuple[Batch, Names]:
             f"Column {column_name(names, column)} has {what} in {row_name.get()(row)}. "
             "Correct it, or mark it as missing."
         )
-    return Batch(X, has_holes), names
+    return Batch(X, has_holes)
 
 
 def read_like(X: Any, names: Names, width: int, owner: str) -> Batch:
     """Read rows for a model that was fitted to `width` columns with these `names`."""
     batch, found = read(X, names)
-    if batch.X.shape[1] != width:
+    match_by_position(names, width, found, batch.X.shape[1], owner)
+    return batch
+
+
+def match_by_position(names: Names, width: int, found: Names, found_width: int, owner: str) -> None:
+    if found_width != width:
         raise ValueError(
-            f"X has {batch.X.shape[1]} features, "
-            f"but {owner} is expecting {width} features as input."
+            f"X has {found_width} features, but {owner} is expecting {width} features as input."
         )
     if any(isinstance(name, str) for name in names or found or ()) and None in (names, found):
         lacking = "X has no" if found is None else f"{owner} was fitted without"
-        warnings.warn(f"{lacking} column names, so columns are matched by position.", stacklevel=4)
-    return batch
+        warnings.warn(f"{lacking} column names, so columns are matched by position.", stacklevel=5)
+
+
+def require_columns(wanted: list[Any], present: list[Any]) -> None:
+    if absent := [repr(name) for name in wanted if name not in present]:
+        raise ValueError(f"X lacks columns that the model was fitted to: {listing(absent)}.")
+
+
+def other_columns(names: list[Any], given: list[Any], chosen: list[Any] | None) -> list[Any]:
+    """The `chosen` columns of a model, or by default all that are not `given`."""
+    if strangers := [repr(name) for name in [*given, *(chosen or ())] if name not in names]:
+        raise ValueError(f"The model has no column {listing(strangers)}.")
+    chosen = [name for name in names if name not in given] if chosen is None else chosen
+    if not chosen or len(set(chosen)) < len(chosen):
+        raise ValueError("The distribution needs one column or more, each named once.")
+    return chosen
+
+
+def with_index(table: Any, original: Any) -> Any:
+    """`table`, with the index of `original` if both are pandas frames."""
+    is_pandas = nw.dependencies.is_pandas_like_dataframe
+    return table.set_axis(original.index) if is_pandas(table) and is_pandas(original) else table
 
 
 def _from_frame(native: Any, wanted: Names) -> tuple[Array, Names]:
     frame = nw.from_native(native, eager_only=True)
     if wanted is not None and frame.columns != wanted:
-        if absent := [repr(name) for name in wanted if name not in frame.columns]:
-            raise ValueError(f"X lacks columns that the model was fitted to: {listing(absent)}.")
+        require_columns(wanted, frame.columns)
         frame = frame[:, [frame.columns.index(name) for name in wanted]]
     schema = frame.schema
     odd = [name for name, kind in schema.items() if not (kind.is_numeric() or kind == nw.Boolean)]
-    # A column of nothing but missing cells has no telling type.
-    if text := [repr(name) for name in odd if frame.get_column(name).null_count() < len(frame)]:
-        raise ValueError(f"These columns are not numeric: {listing(text)}. Drop or convert them.")
+    others = {name: _numbers(frame.get_column(name).to_list()) for name in odd}
+    if text := [repr(name) for name in odd if others[name] is None]:
+        raise ValueError(
+            f"These columns are not numeric: {listing(text)}. Drop them, or use Mixture."
+        )
     X = frame.to_numpy() if not odd and len(frame) and len(schema) else None
     if X is None or X.dtype not in (np.float64, np.float32):
         X = np.full((len(schema), len(frame)), np.nan).T
         for j, name in enumerate(schema):
-            if name not in odd:
-                X[:, j] = frame.get_column(name).cast(nw.Float64).to_numpy()
+            X[:, j] = (
+                others[name] if name in odd else frame.get_column(name).cast(nw.Float64).to_numpy()
+            )
     return X, frame.columns
+
+
+def _numbers(values: list[Any]) -> list[Any] | None:
+    """A column of Python objects, such as decimals, if each is a number or is missing."""
+    values = [np.nan if is_missing(value) else value for value in values]
+    return values if all(isinstance(value, numbers.Real | Decimal) for value in values) else None
 
 
 def like(original: Any, filled: Array, batch: Batch, names: Names) -> Any:
@@ -137,14 +180,7 @@ def read_labels(
     labels: Any, n: int, argument: str, classes: Array | None = None
 ) -> tuple[Array, Array]:
     """Each row's position among the sorted classes, or UNKNOWN; and those classes."""
-    values = _vector(labels, n, argument)
-    if values.dtype.kind in "iuf":
-        levels, codes = np.unique(values, return_inverse=True)
-        found = levels.tolist()
-    else:
-        positions: dict[Any, int] = {}
-        codes = np.array([positions.setdefault(value, len(positions)) for value in values.tolist()])
-        found = list(positions)
+    codes, found = factorise(_vector(labels, n, argument))
     known = [label for label in found if not _is_unknown(label)]
     if classes is None:
         try:
@@ -158,9 +194,23 @@ def read_labels(
     return np.array([position.get(label, UNKNOWN) for label in found], np.intp)[codes], classes
 
 
+def factorise(values: Array) -> tuple[Array, list[Any]]:
+    """Each value's position among the distinct values, and those."""
+    if values.dtype.kind in "iuf":
+        levels = np.unique(values)
+        return levels.searchsorted(values), levels.tolist()
+    items = [None if item.__class__ is float and item != item else item for item in values.tolist()]
+    positions = {item: at for at, item in enumerate(dict.fromkeys(items))}
+    return np.fromiter(map(positions.__getitem__, items), np.intp, len(items)), list(positions)
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or str(value) in ("nan", "<NA>", "NaT", "")
+
+
 def _is_unknown(label: Any) -> bool:
     # NumPy turns -1 and NaN into text when they share an array with text.
-    return label is None or str(label) in ("-1", "-1.0", "nan", "<NA>", "NaT", "")
+    return is_missing(label) or str(label) in ("-1", "-1.0")
 
 
 def _vector(values: Any, n: int, argument: str) -> Array:
@@ -170,6 +220,12 @@ def _vector(values: Any, n: int, argument: str) -> Array:
             f"{argument} must have one value per row, shape ({n},), not {vector.shape}."
         )
     return vector
+
+
+def read_count(value: Any, argument: str) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < 1:
+        raise ValueError(f"{argument} must be a whole number from 1, not {value!r}.")
+    return int(value)
 
 
 def read_array(values: Any, shape: tuple[int, ...], argument: str) -> Array:

@@ -22,7 +22,7 @@ from latentia.data.memory import InMemory
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, Status, Step
 from latentia.estimators import diagnosis, inputs
-from latentia.estimators.training import Training, prepare, record_columns
+from latentia.estimators.training import Training, measure, record_columns
 from latentia.models import fitting, kmeans, partitions
 from latentia.models.climbing import Settings
 from latentia.models.search import Search
@@ -116,7 +116,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """Find the centres. `y` is ignored; a weight says how many times a row counts."""
         self._validate_params()
         with serial_blas():
-            training = prepare(X, sample_weight, None, drop=False)
+            training = measure(*inputs.read(X), sample_weight, None, droppable=False, sums=False)
             training.require_room(self.n_clusters, "n_clusters")
             least_move = self.tol and self.tol * _mean_variance(training)
             model = kmeans.KMeans(self.n_clusters, training.columns, least_move)

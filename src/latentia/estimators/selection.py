@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import count, islice
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -18,9 +18,9 @@ from latentia.data.memory import InMemory
 from latentia.data.threads import serial_blas
 from latentia.engine import Status
 from latentia.estimators import diagnosis, inputs
-from latentia.estimators.gaussian_mixture import GaussianMixture
-from latentia.estimators.gaussian_setup import Setup
-from latentia.estimators.training import Training, prepare
+from latentia.estimators.mixture_methods import MixtureMethods
+from latentia.estimators.setup import Setup
+from latentia.estimators.training import Training
 from latentia.families.structures import CODES, Structure
 from latentia.models import criteria
 from latentia.models.selection import Candidate, Grid
@@ -31,10 +31,11 @@ _SCOUTS = ("VVI", "EEE", "VVV")
 _MOST_SIZES = 2000
 
 Key = tuple[int, str]
+E = TypeVar("E", bound=MixtureMethods)
 
 
 def select(
-    estimator: GaussianMixture,
+    estimator: E,
     X: Any,
     n_components: int | Iterable[int] = range(1, 10),
     covariance_type: str | Iterable[str] | None = None,
@@ -44,7 +45,7 @@ def select(
     sample_weight: Any = None,
     labels: Any = None,
     progress: bool | None = None,
-) -> GaussianMixture:
+) -> E:
     """Fit every combination of size and structure, and return the best as a fitted estimator.
 
     Every candidate gets a quick fit, and the leaders get the full search. A degenerate fit wins
@@ -52,7 +53,7 @@ def select(
 
     Parameters
     ----------
-    estimator : GaussianMixture
+    estimator : GaussianMixture or Mixture
         Supplies the other arguments. It is not changed.
     X, sample_weight, labels
         As for `GaussianMixture.fit`.
@@ -67,10 +68,10 @@ def select(
 
     Returns
     -------
-    GaussianMixture
+    estimator
         Its ``selection_`` is a polars data frame of the candidates, best first.
     """
-    if not isinstance(estimator, GaussianMixture):
+    if not isinstance(estimator, MixtureMethods):
         raise TypeError(f"select compares likelihoods, which {type(estimator).__name__} lacks.")
     if criterion not in CRITERIA:
         raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}; not {criterion!r}.")
@@ -78,7 +79,7 @@ def select(
     rng = inputs.generator(estimator.random_state)
     sums = any(not Structure.named(kind).diagonal for _, kind in variants)
     with serial_blas():
-        training = prepare(X, sample_weight, labels, drop=estimator.reg_covar == 0, sums=sums)
+        training = next(iter(variants.values()))._prepare(X, sample_weight, labels, sums)
         field = _Field(variants, training, rng)
         folds = training.folds(cv, rng) if criterion == "cv" else []
         with _progress(progress, len(field.distinct) * (1 + len(folds))) as tick:
@@ -105,14 +106,14 @@ class _Field:
     """The candidates for one table. Structures that coincide there share a candidate."""
 
     def __init__(
-        self, variants: dict[Key, GaussianMixture], training: Training, rng: np.random.Generator
+        self, variants: dict[Key, Any], training: Training, rng: np.random.Generator
     ) -> None:
         self.variants, self.training = variants, training
         self.setups: dict[Key, Setup] = {}
         self.refused: dict[Key, str] = {}
         for key, variant in variants.items():
             try:
-                self.setups[key] = Setup(variant, training)
+                self.setups[key] = variant._setup(training)
             except ValueError as error:
                 self.refused[key] = str(error)
         if not self.setups:
@@ -125,10 +126,9 @@ class _Field:
         for ((k, kind), setup), seed in zip(
             self.setups.items(), rng.spawn(len(models)), strict=True
         ):
-            structure = setup.model.family.structure
-            same = (k, structure.simplest(k, setup.model.family.d))
+            same = (k, setup.structure)
             if same not in shared:
-                search = setup.search(seed, starts)
+                search = setup.search(starts, seed)
                 settings = replace(search.settings, n_threads=1, callback=None)
                 shared[same] = Candidate(replace(search, settings=settings), same[1] in _SCOUTS)
             self.candidates[k, kind] = shared[same]
@@ -154,7 +154,8 @@ class _Field:
             figures = (candidate.score, result.fit.objective)
             shown = [float(figure) if np.isfinite(figure) else None for figure in figures]
             status = str(result.fit.status)
-            rows.append((*key, *shown, model.n_parameters, status, candidate.effort > 0, message))
+            size = model.n_parameters(result.fit.params)
+            rows.append((*key, *shown, size, status, candidate.effort > 0, message))
         rows += [
             (*key, None, None, None, "refused", False, why) for key, why in self.refused.items()
         ]
@@ -188,7 +189,7 @@ def _cross_validate(
     return totals
 
 
-def _variants(estimator: GaussianMixture, sizes: Any, kinds: Any) -> dict[Key, GaussianMixture]:
+def _variants(estimator: MixtureMethods, sizes: Any, kinds: Any) -> dict[Key, Any]:
     sizes = [sizes] if isinstance(sizes, Integral) else list(islice(sizes, _MOST_SIZES + 1))
     kinds = estimator.covariance_type if kinds is None else kinds
     kinds = (CODES if kinds == "all" else [kinds]) if isinstance(kinds, str) else list(kinds)
@@ -206,7 +207,7 @@ def _variants(estimator: GaussianMixture, sizes: Any, kinds: Any) -> dict[Key, G
     return variants
 
 
-def _edge(k: int, possible: list[int], variants: dict[Key, GaussianMixture]) -> list[str]:
+def _edge(k: int, possible: list[int], variants: dict[Key, Any]) -> list[str]:
     """A note if the winner is at an end of the range, and there is room beyond it."""
     tried = [size for size, _ in variants]
     if len(possible) < 2 or k not in (min(tried), max(tried)) or k == 1:

@@ -4,7 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from latentia.engine import Array
+from latentia.families import Categorical, Family, Regression
+from latentia.families.base import Parametric
 from latentia.models.criteria import penalised
 
 
@@ -22,25 +26,60 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
-def describe(estimator: Any, title: str, means: Array, deviations: Array, notes: bool) -> str:
-    k, d = means.shape
+def moment_rows(names: list[Any], means: Array, variances: Array) -> list[list[str]]:
+    return [
+        [_label(name), *map(_mean_and_deviation, means[:, j], np.sqrt(variances[:, j]))]
+        for j, name in enumerate(names)
+    ]
+
+
+def rows(
+    names: list[Any], family: Family, params: Any, categories: dict[Any, list[Any]]
+) -> list[list[str]]:
+    """A row for each column, category or coefficient, with a cell for each component."""
+    if isinstance(family, Categorical):
+        return [
+            [
+                f"{_label(name)} = {printable(categories[name][code])}",
+                *_cells(shares[:, code], ".3f"),
+            ]
+            for name, shares in zip(names, params.probabilities.swapaxes(0, 1), strict=True)
+            for code in sorted(np.argsort(-shares.sum(axis=0))[: min(len(categories[name]), 12)])
+        ]
+    if isinstance(family, Regression):
+        terms = ["intercept", *(_label(name) for name in names if name != family.response), "sigma"]
+        values = np.column_stack(params).T
+        pairs = zip(terms, values, strict=True)
+        return [[f"{_label(family.response)}: {term}", *_cells(v, ".4g")] for term, v in pairs]
+    if not isinstance(family, Parametric):
+        return []
+    moments = family.conditional(params, np.full((1, len(names)), np.nan))
+    found = moment_rows(names, *(moment.reshape(-1, len(names)) for moment in moments))
+    return found + [["df", *_cells(df[:, 0], ".3g")] for df in params[4:]]
+
+
+def _cells(values: Array, form: str) -> list[str]:
+    return [format(value, form) for value in values]
+
+
+def _label(name: Any) -> str:
+    return printable(name) if isinstance(name, str) else f"column {name}"
+
+
+def describe(
+    estimator: Any, title: str, d: int, body: list[list[str]], legend: list[str], notes: bool
+) -> str:
+    k = len(estimator.weights_)
     lines = [f"{title}: {k} component{'s' * (k > 1)}, {d} column{'s' * (d > 1)}"]
     if hasattr(estimator, "status_"):
         lines += _quality(estimator)
     classes = list(getattr(estimator, "classes_", ()))
-    names = estimator._names or [f"column {j}" for j in range(d)]
-    rows = [
+    head = [
         ["component", *map(str, range(k))],
         *([["class", *map(printable, classes), *[""] * (k - len(classes))]] if classes else []),
-        ["weight", *(f"{weight:.3f}" for weight in estimator.weights_)],
-        *(
-            [printable(name), *map(_mean_and_deviation, means[:, j], deviations[:, j])]
-            for j, name in enumerate(names)
-        ),
+        ["weight", *_cells(estimator.weights_, ".3f")],
     ]
-    lines += ["", *table(rows), "", "Cells are mean (standard deviation)."]
-    if estimator.noise_weight_:
-        lines.append(f"The noise component has weight {estimator.noise_weight_:.3g}.")
+    lines += ["", *table(head + body), "", *legend]
     if hasattr(estimator, "selection_"):
         lines += ["", *_ranking(estimator.selection_)]
     if notes and hasattr(estimator, "status_"):
@@ -59,11 +98,10 @@ def _ranking(selection: Any, most: int = 5) -> list[str]:
 
 
 def _quality(estimator: Any) -> list[str]:
-    figures = estimator.log_likelihood_, estimator.n_parameters_, estimator._total_weight
-    weighted = estimator._total_weight != len(estimator.labels_)
+    figures = estimator.log_likelihood_, estimator.n_parameters_, *estimator._sizes
+    weighted = figures[-1] != len(estimator.labels_)
     lines = [
-        f"Rows: {len(estimator.labels_):,}"
-        + f" (total weight {estimator._total_weight:,.6g})" * weighted,
+        f"Rows: {len(estimator.labels_):,}" + f" (total weight {figures[-1]:,.6g})" * weighted,
         f"Log-likelihood: {figures[0]:.3f}   Parameters: {figures[1]}   "
         f"BIC: {penalised('bic', *figures):.3f}   AIC: {penalised('aic', *figures):.3f}",
         f"Status: {estimator.status_} after {estimator.n_iter_} iteration"

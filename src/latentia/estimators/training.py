@@ -11,11 +11,13 @@ from latentia.data import columns, redundancy, sampling
 from latentia.data.batch import Batch
 from latentia.engine import Array, trees
 from latentia.estimators import inputs
+from latentia.estimators.encoding import Encoding
 from latentia.estimators.inputs import Names
 
 _SAMPLE_ROWS = 4096
 _ROWS_PER_MEAN = 20  # in the sample, for each component and column
 _MOST_SHARES = 1 << 22  # responsibilities, for one start on the sample
+_MOST_CELLS_TO_MERGE = 1 << 22  # sorting more takes longer than it saves
 _SMALLEST_SCALE = 1 / inputs.LARGEST
 
 
@@ -29,14 +31,26 @@ class Training:
     redundancy: redundancy.Redundancy
     names: Names
     classes: Array | None
+    encoding: Encoding | None = None
 
     def column_name(self, kept_index: int) -> str:
         return inputs.column_name(self.names, self.redundancy.kept[kept_index])
+
+    @property
+    def most_rows(self) -> float:
+        """Repeats that a coarse grid does not explain lend a component no further support."""
+        distinct, columns = len(self.sample.batch.X), self.columns
+        cells = np.log1p(4 * columns.scale / np.where(columns.grid, columns.grid, np.inf)).sum()
+        repeated = distinct < 0.8 * self.sample.n_rows and cells > np.log(30 * distinct)
+        return distinct if repeated else np.inf
 
     def sample_for(self, k: int, rows_needed: int) -> sampling.Sample:
         """A sample that is large enough to search for `k` components."""
         plenty = min(_ROWS_PER_MEAN * min(self.batch.X.shape[1], 50), _MOST_SHARES // k**2)
         size = k * max(plenty, 5 * rows_needed, 16)
+        repetitive = 4 * len(self.sample.batch.X) < _SAMPLE_ROWS
+        if repetitive and not self.sample.whole and self.batch.X.size <= _MOST_CELLS_TO_MERGE:
+            return sampling.draw(self.batch, math.ceil(self.sample.table_rows))
         if self.sample.whole or (size <= _SAMPLE_ROWS and k <= len(self.sample.batch.X)):
             return self.sample
         sample = sampling.draw(self.batch, size)
@@ -84,17 +98,10 @@ class Training:
                 )
 
 
-def prepare(
-    X: Any,
-    sample_weight: Any,
-    labels: Any,
-    *,
-    drop: bool,
-    sums: bool = False,
-    wanted: Names = None,
+def measure(
+    batch: Batch, names: Names, sample_weight: Any, labels: Any, droppable: Any, sums: bool
 ) -> Training:
-    """`drop` and `sums` say which redundant columns go."""
-    batch, names = inputs.read(X, wanted)
+    """`droppable` says which columns go if redundant; `sums`, whether combinations count."""
     n, d = batch.X.shape
     codes, classes = (None, None) if labels is None else inputs.read_labels(labels, n, "labels")
     if classes is not None and not len(classes):
@@ -107,9 +114,7 @@ def prepare(
     if (tiny := measured.scale < _SMALLEST_SCALE).any():
         name = inputs.column_name(names, int(tiny.argmax()))
         raise ValueError(f"Column {name} varies by less than {_SMALLEST_SCALE:g}. Rescale it.")
-    found = redundancy.Redundancy(d)
-    if drop:
-        found = redundancy.find(sample.batch, batch, measured, sums=sums)
+    found = redundancy.find(sample.batch, batch, measured, np.ones(d, bool) & droppable, sums)
     if found.relations:
         batch, measured = found.reduce(batch), trees.take(measured, found.kept)
         sample = sample._replace(batch=found.reduce(sample.batch))

@@ -1,267 +1,122 @@
-"""The multivariate Gaussian family, with any covariance structure and missing cells."""
+"""Correlated measurements."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import chdtri
 
 from latentia.data.batch import Batch
-from latentia.data.columns import Columns, standardise
 from latentia.engine import Array
-from latentia.families.flaws import Flaw
-from latentia.families.structures import Structure
-from latentia.kernels import gaussian as kernel
-from latentia.kernels.gaussian import Components, Moments, Outputs
-from latentia.kernels.gaussian_tiles import HALF_LOG_TAU
-from latentia.kernels.matrices import factor
-
-_HANDFUL = 2.5  # times the rows that a component needs
+from latentia.families import base
+from latentia.families.fused import FusedGaussian, GaussianParams
+from latentia.families.structures import ALIASES, CODES, Structure
+from latentia.kernels.gaussian import Moments
 
 
-class GaussianParams(NamedTuple):
-    """Build these with `Gaussian.params`. Diagonal structures keep only the diagonals."""
+class Gaussian(base.Parametric):
+    """A multivariate Gaussian, with any `covariance_type` that `GaussianMixture` takes.
 
-    means: Array  # (..., K, d)
-    covariances: Array  # (..., K, d[, d])
-    whiten: Array  # inverse Cholesky factors
-    log_peak: Array  # (..., K): the log-density at the mean
-
-
-@dataclass(frozen=True, eq=False)
-class Gaussian:
-    """All K components at once. Parameters may have a leading axis of independent starts.
-
-    `noise` adds a last component, uniform between these (2, d) lower and upper bounds.
+    Its covariances are (K, d) for the diagonal structures, and (K, d, d) for the others.
     """
 
-    structure: Structure
-    columns: Columns
-    reg_covar: float = 0.0
-    noise: Array | None = None
-    fixed_means: Array | None = None
-    fixed_covariances: Array | None = None
+    links: ClassVar = {"means": base.FREE, "covariances": base.FREE}
+    core: FusedGaussian
 
-    @property
-    def d(self) -> int:
-        return len(self.columns.centre)
+    def __init__(self, covariance_type: str = "full", **values: Any) -> None:
+        super().__init__(**values)
+        if covariance_type not in (*ALIASES, *CODES):
+            raise ValueError(f"covariance_type must be one of {', '.join((*ALIASES, *CODES))}.")
+        self.covariance_type = covariance_type
 
-    @property
-    def monotone(self) -> bool:
-        return self.reg_covar == 0
-
-    @property
-    def n_background(self) -> int:
-        """Components that have a weight but no parameters."""
-        return int(self.noise is not None)
-
-    @property
-    def rows_needed(self) -> int:
-        held = self.fixed_covariances is not None or self.reg_covar > 0
-        return 1 if held else self.structure.rows_needed(self.d)
-
-    def row_cost(self, k: int) -> float:
-        return k * (50 + self.d * (6 if self.structure.diagonal else 4 + self.d))
-
-    def n_parameters(self, k: int) -> int:
-        means = k * self.d if self.fixed_means is None else 0
-        return means + (self.fixed_covariances is None) * self.structure.n_parameters(k, self.d)
-
-    def params(self, means: Array, covariances: Array) -> GaussianParams:
-        """Factor the covariances, after raising any that is below the floor."""
-        floor = self.columns.floor
-        if self.structure.diagonal:
-            least = floor.max() if self.structure.shape == "I" else floor
-            covariances = np.maximum(covariances, least)
-            whiten = covariances**-0.5
-            log_peak = np.log(whiten).sum(axis=-1) - self.d * HALF_LOG_TAU
-            return GaussianParams(means, covariances, whiten, log_peak)
-        whiten, log_peak, pressure = factor(covariances, floor)
-        if pressure.max() > 1:
-            low = (pressure > 1) & np.isfinite(covariances).all(axis=(-2, -1))
-            covariances = covariances.copy()
-            covariances[low] = _clip(covariances[low], floor)
-            whiten[low], log_peak[low], _ = factor(covariances[low], floor)
-        return GaussianParams(means, covariances, whiten, log_peak)
-
-    def blank(self, shape: tuple[int, ...]) -> GaussianParams:
-        """Components that all cover the data: a reference for the first M-step."""
-        variances = self.columns.scale**2
-        covariance = variances if self.structure.diagonal else np.diag(variances)
-        means = self.columns.centre if self.fixed_means is None else self.fixed_means
-        return self.params(
-            means + np.zeros((*shape, self.d)), covariance + np.zeros((*shape, *covariance.shape))
+    def bind(self, block: base.Block) -> Self:
+        bound, structure, d = (
+            super().bind(block),
+            Structure.named(self.covariance_type),
+            len(block.names),
         )
+        shapes = {"means": (d,), "covariances": (d,) if structure.diagonal else (d, d)}
+        kept = {
+            f"fixed_{name}": self.keep(name, np.zeros((len(values), *shapes[name])))
+            for name, values in (self.fixed or {}).items()
+            if name in shapes
+        }
+        bound.core = FusedGaussian(structure, block.columns, **kept)  # type: ignore[arg-type]
+        return bound
 
-    def expect(
-        self, params: GaussianParams, log_weights: Array, batch: Batch, given: Array | None = None
-    ) -> tuple[Moments, Any]:
-        """A mixture's statistics and log-likelihood, or the statistics under `given` posteriors."""
-        components = self._components(params, log_weights)
-        return kernel.moments(
-            batch.X, batch.has_holes, components, batch.weights, batch.labels, given
+    @property
+    def rows_needed(self) -> int:  # type: ignore[override]
+        return self.core.rows_needed
+
+    def log_prob(self, params: GaussianParams, X: Array) -> Array:
+        return self.core.log_prob(params, _batch(X)).mT
+
+    def stats(self, params: GaussianParams | None, X: Array, resp: Array) -> Moments:
+        params = self.core.blank(resp.mT.shape[:-1]) if params is None else params
+        return self.core.expect(params, params.log_peak, _batch(X), given=resp.mT)[0]
+
+    def m_step(self, stats: Moments, params: GaussianParams | None) -> GaussianParams:
+        return self.core.m_step(
+            stats, self.core.blank(stats.counts.shape) if params is None else params
         )
-
-    def m_step(self, stats: Moments, params: GaussianParams) -> GaussianParams:
-        counts, first, scatter = stats
-        diagonal, means, previous = self.structure.diagonal, params.means, params.covariances
-        counts = counts[..., : means.shape[-2]]
-        if not counts.min() > 0:  # an empty component keeps its parameters
-            empty = ~(counts > 0)
-            counts, scatter = np.where(empty, 1e-30, counts), scatter.copy()
-            scatter[empty] = 1e-30 * previous[empty]
-        if self.fixed_means is None:
-            shift = first / counts[..., None]
-            means = means + shift
-            if diagonal:
-                scatter = scatter - first * shift
-            else:
-                scatter = scatter - shift[..., None] * shift[..., None, :] * counts[..., None, None]
-        else:
-            means = self.fixed_means + np.zeros_like(means)
-        if self.fixed_covariances is not None:
-            return self.params(means, self.fixed_covariances + np.zeros_like(previous))
-        covariances = self.structure.m_step(scatter, counts, previous, self.columns.floor)
-        if self.reg_covar:
-            covariances = covariances + self.reg_covar * (1 if diagonal else np.eye(self.d))
-        return self.params(means, covariances)
-
-    def to_vector(self, params: GaussianParams) -> Array:
-        """Standardised means and log-Cholesky factors: (..., K, m)."""
-        scale = self.columns.scale
-        means = (params.means - self.columns.centre) / scale
-        if self.structure.diagonal:
-            return np.concatenate([means, -np.log(params.whiten)], axis=-1)
-        lower = (params.covariances @ params.whiten.mT / scale[:, None]).reshape(
-            *means.shape[:-1], -1
-        )
-        lower[..., :: self.d + 1] = -np.log(params.whiten.diagonal(axis1=-2, axis2=-1) * scale)
-        return np.concatenate([means, lower], axis=-1)
-
-    def from_vector(self, vector: Array) -> GaussianParams:
-        scale, d = self.columns.scale, self.d
-        means, spread = vector[..., :d] * scale + self.columns.centre, vector[..., d:].copy()
-        if self.fixed_means is not None:
-            means[...] = self.fixed_means
-        if self.structure.diagonal:
-            return self.params(means, np.exp(2 * spread))
-        spread[..., :: d + 1] = np.exp(spread[..., :: d + 1])
-        lower = spread.reshape(*means.shape, d) * scale[:, None]
-        return self.params(means, lower @ lower.mT)
-
-    def predict(
-        self, params: GaussianParams, log_weights: Array, batch: Batch, out: Outputs
-    ) -> None:
-        components = self._components(params, log_weights)
-        kernel.predict(batch.X, batch.has_holes, components, out, batch.labels)
-
-    def impute(self, params: GaussianParams, log_weights: Array, batch: Batch) -> Array:
-        """The rows, with each missing cell at its posterior mean."""
-        X = batch.X.astype(float)
-        rows = np.flatnonzero(np.isnan(X).any(axis=1))
-        means = np.vstack([params.means, *[self.columns.centre] * self.n_background])
-        for block in np.array_split(rows, 1 + len(rows) * len(means) // 2**18):
-            part = batch.rows(block)
-            out = Outputs(
-                posterior=np.empty((len(block), len(means))), shifts=np.zeros(part.X.shape)
-            )
-            self.predict(params, log_weights, part, out)
-            X[block] = np.where(np.isnan(part.X), out.posterior @ means + out.shifts, part.X)
-        return X
 
     def sample(self, params: GaussianParams, states: Array, rng: np.random.Generator) -> Array:
-        X = rng.standard_normal((len(states), self.d))
-        for k, (mean, covariance) in enumerate(
-            zip(params.means, self.matrices(params), strict=True)
-        ):
-            X[states == k] = mean + X[states == k] @ np.linalg.cholesky(covariance).T
-        if self.noise is not None:
-            outliers = states == len(params.means)
-            X[outliers] = rng.uniform(self.noise[0], self.noise[1], X[outliers].shape)
-        return X
+        return self.core.sample(params, states, rng)
 
-    def matrices(self, params: GaussianParams) -> Array:
-        """The covariances as (..., K, d, d), whatever the structure."""
-        if self.structure.diagonal:
-            return params.covariances[..., None] * np.eye(self.d)
-        return params.covariances
+    def conditional(self, params: GaussianParams, X: Array) -> tuple[Array, Array]:
+        k = len(params.means)
+        means = np.stack([self._fill(params, X, np.full(len(X), state)) for state in range(k)], 1)
+        if self.core.structure.diagonal:
+            return means, params.covariances
+        precisions, holes = params.whiten.mT @ params.whiten, np.isnan(X)
+        variances, counts = np.zeros(means.shape), holes.sum(axis=1)
+        for count in np.unique(counts[counts > 0]):
+            rows = np.flatnonzero(counts == count)
+            gone = holes[rows].nonzero()[1].reshape(-1, count)
+            for state in range(k):
+                blocks = np.linalg.inv(precisions[state][gone[..., None], gone[:, None]])
+                variances[rows[:, None], state, gone] = blocks.diagonal(axis1=1, axis2=2)
+        return means, variances
+
+    def complete(
+        self, params: GaussianParams, X: Array, states: Array, rng: np.random.Generator
+    ) -> Array:
+        return np.where(np.isnan(X), self._draw(params, X, states, rng, 1.0), X)
+
+    def override(self, params: GaussianParams) -> GaussianParams:
+        if not self.init:
+            return params
+        changed = super().override(params)
+        return changed._replace(**self.core.params(changed.means, changed.covariances)._asdict())
+
+    def n_parameters(self, params: GaussianParams) -> int:
+        return self.core.n_parameters(params)
+
+    def to_vector(self, params: GaussianParams, shape: tuple[int, ...]) -> Array:
+        return self.core.to_vector(params)
+
+    def from_vector(self, vector: Array, like: GaussianParams) -> GaussianParams:
+        return self.core.from_vector(vector, like)
 
     def embed(self, X: Array) -> Array:
-        """Coordinates in which nearby rows are likely to share a component."""
-        points = standardise(X, self.columns)
-        if self.structure.shape == "I":
-            return points * (self.columns.scale / self.columns.scale.max())
-        return points
-
-    def order(self, params: GaussianParams) -> Array:
-        """The canonical order of the components: by their means, first column first."""
-        return np.lexsort(params.means.T[::-1])
-
-    def flaws(self, params: GaussianParams, rows: Array, caution: float = 1) -> Array:
-        """A `Flaw` for each component, given how many rows each holds."""
-        flaws = np.zeros(rows.shape, int)
-        needed = self.rows_needed
-        small = rows < caution * _HANDFUL * needed
-        if needed > 1 and small.any():
-            flaws[small & self._inside_another(params, rows)] = Flaw.SPURIOUS
-        if self.fixed_covariances is None and not self.reg_covar:
-            flaws[self._collapsed(params, rows)] = Flaw.COLLAPSED
-        flaws[rows < needed - 0.5] = Flaw.TOO_FEW_ROWS
-        return flaws
+        return self.core.embed(X)
 
     def narrowness(self, params: GaussianParams) -> Array:
-        """(..., K, d): how many times each column's conditional variance fits in its limit."""
-        squares = params.whiten**2
-        precisions = squares if self.structure.diagonal else squares.sum(axis=-2)
-        return precisions * self._finest_variances()
+        return self.core.narrowness(params)
 
-    def _finest_variances(self) -> Array:
-        return np.maximum(self.columns.grid**2 / 12, 2 * self.columns.floor)
+    def flaws(self, params: GaussianParams, rows: Array, caution: float) -> Array:
+        return self.core.flaws(params, rows, caution)
 
-    def _collapsed(self, params: GaussianParams, rows: Array) -> Array:
-        """Held up by the floor, or narrower than both the grid and the data as a whole."""
-        narrowness, finest = self.narrowness(params), self._finest_variances()
-        collapsed = (narrowness * (self.columns.floor / finest)).sum(axis=-1) > 0.5
-        suspects = (narrowness.sum(axis=-1) > 1) & ~collapsed
-        if not suspects.any():
-            return collapsed
-        shares = (rows / rows.sum(axis=-1, keepdims=True))[..., None]
-        offsets = params.means - (shares * params.means).sum(axis=-2, keepdims=True)
-        if self.structure.diagonal:
-            whole = (shares * (params.covariances + offsets**2)).sum(axis=-2, keepdims=True)
-            widths = params.covariances * (1 / finest + 10 / whole)
-            thin = widths.max(axis=-1) if self.structure.shape == "I" else widths.min(axis=-1)
-            return collapsed | (thin < 1)
-        spread = params.covariances + offsets[..., None] * offsets[..., None, :]
-        whiten = factor((shares[..., None] * spread).sum(axis=-3, keepdims=True), finest)[0]
-        # In each direction, about the smaller of the grid's variance and a tenth of the data's.
-        limit = np.diag(1 / finest) + 10 * whiten.mT @ whiten
-        lower = params.covariances @ params.whiten.mT
-        widths = np.nan_to_num((lower.mT @ limit @ lower)[suspects])
-        collapsed[suspects] = np.linalg.eigvalsh(widths)[:, 0] < 1
-        return collapsed
+    def _fill(self, params: GaussianParams, X: Array, states: Array) -> Array:
+        """Holes at their conditional means in these components."""
+        batch = _batch(X)._replace(labels=states.astype(np.intp))
+        return self.core.impute(params, np.zeros(len(params.means)), batch)
 
-    def _inside_another(self, params: GaussianParams, rows: Array) -> Array:
-        offsets = params.means[..., None, :, :] - params.means[..., None, :]  # (host, guest, d)
-        if self.structure.diagonal:
-            offsets *= params.whiten[..., None, :]
-        else:
-            offsets = offsets @ params.whiten.mT
-        within = np.vecdot(offsets, offsets) < chdtri(self.d, 0.001)
-        return (within & (rows[..., None] > rows[..., None, :])).any(axis=-2)
-
-    def _components(self, params: GaussianParams, log_weights: Array) -> Components:
-        constants = log_weights.copy()
-        constants[..., : params.log_peak.shape[-1]] += params.log_peak
-        noise = None if self.noise is None else -np.log(self.noise[1] - self.noise[0])
-        return Components(params.means, params.whiten, constants, noise)
+    def _draw(
+        self, params: GaussianParams, X: Array, states: Array, rng: np.random.Generator, spread: Any
+    ) -> Array:
+        """Matheron's rule: take a free draw from the row, fill the holes, and add it back."""
+        noise = (self.core.sample(params, states, rng) - params.means[states]) * spread
+        return self._fill(params, X - noise, states) + noise
 
 
-def _clip(covariances: Array, floor: Array) -> Array:
-    """The likeliest covariances that are at least ``diag(floor)``: clip the eigenvalues."""
-    # Float64 cannot hold a direction that is much thinner than the matrix's own diagonal.
-    units = np.sqrt(np.maximum(floor, 1e-13 * covariances.diagonal(axis1=-2, axis2=-1)))
-    units = units[..., None] * units[..., None, :]
-    values, axes = np.linalg.eigh(covariances / units)
-    lift = (axes * np.maximum(1 - values, 0)[..., None, :]) @ axes.mT
-    return covariances + (lift + lift.mT) / 2 * units
+def _batch(X: Array) -> Batch:
+    return Batch(X, bool(np.isnan(X.min(initial=0))))

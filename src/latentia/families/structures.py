@@ -80,7 +80,7 @@ class Structure(NamedTuple):
             volumes = _volumes(scatter, floor)
             return scatter * (_pool(volumes, -2) / _pool(counts, -2) / volumes)[..., None]
         if self.orientation == "V":
-            values, axes = _eigh(scatter)
+            values, axes = _eigh(scatter, floor)
             earlier = _volumes(previous, floor) if self.volume == "V" else values
             variances = self._variances(np.maximum(values, counts * floor.min()), counts, earlier)
         else:
@@ -108,7 +108,7 @@ class Structure(NamedTuple):
         k, d = scatter.shape[-3:-1]
         # Matrices with the same axes share them with any blend; an uneven one avoids ties.
         blend = np.sqrt(np.arange(2, k + 2))[:, None] * previous.reshape(*counts.shape[:-1], d * d)
-        axes = _eigh(_pool(blend, -2).reshape(*counts.shape[:-2], 1, d, d))[1]
+        axes = _eigh(_pool(blend, -2).reshape(*counts.shape[:-2], 1, d, d), floor)[1]
         turned, least = axes.mT @ scatter @ axes, counts * floor.min()
         diagonal = turned.diagonal(axis1=-2, axis2=-1)  # a view: it follows the rotations
         variances = self._variances(np.maximum(diagonal, least), counts, previous)
@@ -131,9 +131,15 @@ def _volumes(matrices: Array, floor: Array) -> Array:
     return np.exp(factor(matrices, floor)[1] * (-2 / len(floor)))[..., None]
 
 
-def _eigh(matrices: Array) -> tuple[Array, Array]:
+def _eigh(matrices: Array, floor: Array) -> tuple[Array, Array]:
     # One start's NaN must not raise for the others; its own objective shows the failure.
-    return np.linalg.eigh(np.where(np.isfinite(matrices), matrices, 0.0))
+    matrices = np.where(np.isfinite(matrices), matrices, 0.0)
+    if floor.max() < 1e6 * floor.min():
+        return np.linalg.eigh(matrices)
+    # LAPACK keeps the small eigenvalues only if the large columns come first.
+    order = np.argsort(-floor)
+    values, axes = np.linalg.eigh(matrices[..., order[:, None], order])
+    return values, np.ascontiguousarray(axes[..., order.argsort(), :])
 
 
 def _pool(values: Array, axis: int) -> Array:

@@ -63,6 +63,7 @@ class Outputs(NamedTuple):
     best: Array = _NO_INDEX  # (n,)
     posterior: Array = _NO_2D  # (n, K)
     shifts: Array = _NO_2D  # (n, d), zeroed: see `holes.write_shifts`
+    joint: Array = _NO_3D  # (starts, K, n): the log-densities, if nothing above is wanted
 
 
 def moments(
@@ -109,12 +110,12 @@ def predict(
     """Fill `out` for the rows of `X`."""
     means, whiten, constants, noise, holes = _arrange(components, has_holes)
     labels = _NO_INDEX if labels is None else labels
-    sums = (np.zeros(1), _NO_2D, _NO_3D, _NO_4D)
+    sums = (np.zeros(len(means)), _NO_2D, _NO_3D, _NO_4D)
     _sweep(
         table(X),
         _NO_1D,
         labels,
-        _NO_3D,
+        out.joint,
         means,
         whiten,
         constants,
@@ -122,11 +123,11 @@ def predict(
         has_holes,
         holes,
         sums,
-        tuple(out),
+        out[:4],
     )
 
 
-_NO_OUTPUTS = tuple(Outputs())
+_NO_OUTPUTS = Outputs()[:4]
 
 
 def _arrange(
@@ -186,7 +187,7 @@ def _sweep(
         for s in range(starts):
             if holes is not None:
                 missing.condition(tile, holed_rows, s, holes)
-            if given.size:
+            if fitting and given.size:
                 _load_shares(given[s], start, size, row_weights, scores)
             else:
                 for k in range(components):
@@ -211,6 +212,9 @@ def _sweep(
                     log_likelihood[s] += softmax(scores, width, row_weights, cut, row_density)
 
             if not fitting:
+                for k in range(len(scores) if given.size else 0):
+                    for i in range(size):
+                        store(given, (s, k, start + i), item(scores, (k, i)))
                 _write_rows(row_density, scores, size, density[start:], posterior[start:])
                 if holes is not None:  # noqa: SIM102 (Numba prunes only the plain test)
                     if shifts.size:

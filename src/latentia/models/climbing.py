@@ -70,7 +70,7 @@ def climb(
             max_iter=settings.max_iter - len(entrant.history),
             callback=settings.callback,
         )
-    flaws = model.flaws(fit.params, n_rows)
+    flaws = model.flaws(fit.params, batch, n_rows)
     status = Status.DEGENERATE if flaws.any() else fit.status
     history = np.concatenate([entrant.history, fit.history])
     return Result(replace(fit, history=history, status=status), flaws, batch)

@@ -6,6 +6,7 @@ import numpy as np
 
 from latentia.data.batch import Batch
 from latentia.data.memory import InMemory
+from latentia.data.sampling import count_rows
 from latentia.engine import Array
 from latentia.models.mixture import Mixture, MixtureParams
 
@@ -16,8 +17,12 @@ def log_likelihood(model: Mixture, params: MixtureParams, data: InMemory) -> flo
     return data.sum(lambda batch: _weighted_sum(model.log_density(params, batch), batch))
 
 
-def penalised(name: str, log_likelihood: float, n_parameters: int, n_rows: float) -> float:
-    return n_parameters * (2 if name == "aic" else math.log(n_rows)) - 2 * log_likelihood
+def penalised(
+    name: str, log_likelihood: float, n_parameters: int, n_rows: float, total: float
+) -> float:
+    """Weights that add up to `total` are rescaled to the `n_rows` that they stand for."""
+    penalty = n_parameters * (2 if name == "aic" else math.log(n_rows))
+    return penalty - 2 * log_likelihood * (n_rows / total)
 
 
 def information(
@@ -35,7 +40,8 @@ def information(
 
     if name == "icl":
         log_likelihood += data.sum(certainty)
-    return penalised(name, log_likelihood, model.n_parameters, data.batch.total_weight)
+    sizes = count_rows(data.batch), data.batch.total_weight
+    return penalised(name, log_likelihood, model.n_parameters(params), *sizes)
 
 
 def _weighted_sum(values: Array, batch: Batch) -> float:

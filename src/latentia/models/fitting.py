@@ -105,6 +105,6 @@ def _challenge(search: Search, table: Batch, best: Result) -> Result | None:
     moves = retry.moves(best)
     retry.race(retry.build(moves.rescue, 8), finalists=1)
     trial = _climb(search, table, retry.best.fit.params, iterations=3)
-    if not trial.beats(best, model.chance(best.fit.objective)):
+    if not trial.beats(best, model.chance(params, best.fit.objective)):
         return None
     return _climb(search, table, trial.fit.params)

@@ -36,7 +36,7 @@ class KMeans:
     k: int
     columns: Columns
     least_move: float = 0.0
-    rows_needed = 1
+    rows_needed, owners = 1, None
 
     @property
     def n_states(self) -> int:
@@ -54,7 +54,7 @@ class KMeans:
     def margin(self, objective: float) -> float:
         return 1e-7 * abs(objective)
 
-    def chance(self, objective: float) -> float:
+    def chance(self, params: Centres, objective: float) -> float:
         return 1e-2 * abs(objective) / (self.k * len(self.columns.centre))
 
     def start(self, points: Array) -> Centres:
@@ -106,7 +106,7 @@ class KMeans:
     def embed(self, X: Array) -> Array:
         return np.nan_to_num((X - self.columns.centre) / self.columns.scale.max(), copy=False)
 
-    def flaws(self, params: Centres, n_rows: float, caution: float = 1) -> Array:
+    def flaws(self, params: Centres, batch: Batch, n_rows: float, caution: float = 1) -> Array:
         """None: the inertia is bounded, and an empty cluster is moved."""
         return np.zeros(params.points.shape[:-1], int)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from latentia.data.batch import Batch
 from latentia.engine import Array, Data, trees
-from latentia.families.gaussian import Gaussian
+from latentia.families.flaws import Flaw
 from latentia.kernels.gaussian import Outputs
 
 _SAME_MAXIMUM = 0.05  # nats
@@ -31,9 +31,10 @@ class MixtureParams(NamedTuple):
 class Mixture:
     """A model for the engine. Parameters may have a leading axis of independent starts."""
 
-    family: Gaussian
+    family: Any  # a `FusedGaussian` or a `Product`, which have the same methods
     k: int
     fixed_weights: Array | None = None
+    most_rows: float = np.inf  # that the table is worth when sizes are judged
 
     @property
     def monotone(self) -> bool:
@@ -44,9 +45,12 @@ class Mixture:
         return self.k + self.family.n_background
 
     @property
-    def n_parameters(self) -> int:
+    def owners(self) -> Array | None:
+        return self.family.owners
+
+    def n_parameters(self, params: MixtureParams) -> int:
         weights = self.n_states - 1 if self.fixed_weights is None else 0
-        return weights + self.family.n_parameters(self.k)
+        return weights + self.family.n_parameters(params.components)
 
     @property
     def row_cost(self) -> float:
@@ -59,14 +63,14 @@ class Mixture:
     def margin(self, objective: float) -> float:
         return _SAME_MAXIMUM
 
-    def chance(self, objective: float) -> float:
-        return 10 + 1.25 * (self.family.n_parameters(self.k + 1) - self.family.n_parameters(self.k))
+    def chance(self, params: MixtureParams, objective: float) -> float:
+        return 10 + 1.25 * self.n_parameters(params) / self.k
 
     def embed(self, X: Array) -> Array:
         return self.family.embed(X)
 
     def with_memo(self, batch: Batch) -> Batch:
-        return batch
+        return self.family.with_memo(batch)
 
     def e_step(self, params: MixtureParams, batch: Batch) -> tuple[Any, Any]:
         return self.family.expect(params.components, params.log_weights, batch)
@@ -99,7 +103,7 @@ class Mixture:
 
     def to_vector(self, params: MixtureParams) -> Array:
         weights = np.log(np.maximum(params.weights, 1e-300))
-        components = self.family.to_vector(params.components)
+        components = self.family.to_vector(params.components, (*weights.shape[:-1], self.k))
         return np.concatenate([weights, components.reshape(*weights.shape[:-1], -1)], axis=-1)
 
     def metric(self, params: MixtureParams, size: int) -> Array:
@@ -111,21 +115,40 @@ class Mixture:
     def from_vector(self, vector: Array, like: MixtureParams) -> MixtureParams:
         logs, rest = vector[..., : self.n_states], vector[..., self.n_states :]
         weights = np.exp(logs - logs.max(axis=-1, keepdims=True)) * (like.weights > 0)
-        components = self.family.from_vector(rest.reshape(*rest.shape[:-1], self.k, -1))
+        components = self.family.from_vector(
+            rest.reshape(*rest.shape[:-1], self.k, -1), like.components
+        )
         return MixtureParams(weights / weights.sum(axis=-1, keepdims=True), components)
 
-    def flaws(self, params: MixtureParams, n_rows: float, caution: float = 1) -> Array:
+    def flaws(
+        self, params: MixtureParams, batch: Batch, n_rows: float, caution: float = 1
+    ) -> Array:
         """A `Flaw` for each component."""
+        rows = params.weights[..., : self.k] * min(n_rows, self.most_rows)
         with np.errstate(all="ignore"):  # a failed start has NaN parameters
-            return self.family.flaws(
-                params.components, params.weights[..., : self.k] * n_rows, caution
-            )
+            flaws = self.family.flaws(params.components, rows, caution)
+            # A real cluster that lacks a column collapses on any stray value there, and must not
+            # lose to a wrong partition for that.
+            for start in np.ndindex(flaws.shape[:-1]) if batch.has_holes else ():
+                if (collapsed := flaws[start] == Flaw.COLLAPSED).any():
+                    own = trees.take(params, start) if start else params
+                    flaws[start][collapsed & self.unobserved(own, batch).any(axis=1)] = Flaw.NONE
+        return flaws
+
+    def unobserved(self, params: MixtureParams, batch: Batch) -> Array:
+        """(K, d): where a component of some size has next to no values in a column."""
+        batch = batch.rows(slice(None, None, 1 + len(batch.X) // 8192))
+        shares = self.posterior(params, batch).T[: self.k]
+        sizes, seen = shares.sum(axis=1, keepdims=True), shares @ ~np.isnan(batch.X)
+        return (seen < 0.1 * sizes) & (seen < self.rows_needed + 2) & (sizes > 20)
 
     def order(self, params: MixtureParams) -> Array:
         """The canonical order of the components."""
         return self.family.order(params.components)
 
     def permute(self, params: MixtureParams, order: Array) -> MixtureParams:
+        if (order == np.arange(self.k)).all():
+            return params
         weights = np.concatenate([params.weights[order], params.weights[self.k :]])
         return MixtureParams(weights, trees.take(params.components, order))
 
@@ -138,9 +161,6 @@ class Mixture:
     def posterior(self, params: MixtureParams, batch: Batch) -> Array:
         out = Outputs(posterior=np.empty((len(batch.X), self.n_states)))
         return self._predict(params, batch, out).posterior
-
-    def impute(self, params: MixtureParams, batch: Batch) -> Array:
-        return self.family.impute(params.components, params.log_weights, batch)
 
     def sample(
         self, params: MixtureParams, n: int, rng: np.random.Generator

@@ -23,12 +23,18 @@ class Moves:
         self, starts: Starts, posterior: Array, log_density: Array, rng: np.random.Generator
     ) -> None:
         self.starts, self.rng = starts, rng
-        self.worst_first = log_density.argsort()
+        self.log_density, self.worst_first = log_density, log_density.argsort()
         self.posterior = posterior + 1e-300
         self.masses = self.posterior * starts.weights
         self.frames: dict[int, Array] = {}
         self.splits = [self._by_length, self._by_gap, self._by_slant, self._by_column]
-        small = [self._by_radius, self._anywhere, self._anywhere, self._at_outlier]
+        small = [
+            self._by_density,
+            self._by_density,
+            self._anywhere,
+            self._anywhere,
+            self._at_outlier,
+        ]
         self.growths = self.splits + small
 
     def relocate(self, count: int) -> Array:
@@ -121,10 +127,12 @@ class Moves:
         cut = column[partitions.pick(self.masses[donor], self.rng)]
         return self._take(proposal, donor, column > cut)
 
-    def _by_radius(self, proposal: Array, donor: int) -> Array:
-        frame, mass = self._frame(donor), self.masses[donor]
-        radii = np.vecdot(frame, frame)
-        return self._take(proposal, donor, radii > mass @ radii / mass.sum())
+    def _by_density(self, proposal: Array, donor: int) -> Array:
+        """Into a core, which the donor explains best, and a shell."""
+        order = (np.log(self.posterior[donor]) + self.log_density).argsort()
+        mass, shell = self.masses[donor][order].cumsum(), np.empty(len(order), bool)
+        shell[order] = mass < self.rng.uniform(0.2, 0.8) * mass[-1]
+        return self._take(proposal, donor, shell)
 
     def _by_gap(self, proposal: Array, donor: int) -> Array:
         """Across the direction of least kurtosis, which is where two modes would show."""

@@ -28,10 +28,14 @@ class Searchable(Model[Any, Any], Protocol):
     def rows_needed(self) -> int:
         """The fewest rows from which a component can be estimated."""
 
+    @property
+    def owners(self) -> Array | None:
+        """The class of each component, if a labelled class may have several."""
+
     def margin(self, objective: float) -> float:
         """How close two objectives are when they belong to one maximum."""
 
-    def chance(self, objective: float) -> float:
+    def chance(self, params: Any, objective: float) -> float:
         """About the most that one more component gains when it only fits noise."""
 
     def embed(self, X: Array) -> Array:
@@ -45,7 +49,7 @@ class Searchable(Model[Any, Any], Protocol):
     ) -> Any:
         """The M-step for given responsibilities, which `posterior` returns as (*stack, k, n)."""
 
-    def flaws(self, params: Any, n_rows: float, caution: float = 1) -> Array:
+    def flaws(self, params: Any, batch: Batch, n_rows: float, caution: float = 1) -> Array:
         """A `Flaw` for each component. `caution` widens what counts as a handful of rows."""
 
     def posterior(self, params: Any, batch: Batch) -> Array:

@@ -23,7 +23,7 @@ _ENTRANTS = 32  # in a race, if the budget allows
 _PASSES_PER_ENTRANT = 25
 _SURVIVING = 0.35  # of the entrants, after each leg of a race
 _SHORT_LEG, _LONG_LEG = 4, 11  # iterations
-_PATIENCE = 6  # races without progress before a hard search ends
+_PATIENCE = 6
 _AGREEMENT = 3  # starts at the best maximum, for a search to be easy
 _QUICK = 25  # iterations of the winner, likewise
 _BUDGET = 6e10  # operations: a few seconds
@@ -72,7 +72,7 @@ class Search:
 
         A sample's small maxima are noise, and would lead the fit on all rows astray.
         """
-        return not self.starts.sample.whole or self.starts.sample.n_rows > _MOST_THOROUGH_ROWS
+        return not self.starts.sample.whole or len(self.batch.X) > _MOST_THOROUGH_ROWS
 
     def run(self, recipe: str = "auto", hints: Any = None, effort: float = 1) -> None:
         """Search. `hints` is a stack of starts to race beside fresh ones."""
@@ -97,7 +97,7 @@ class Search:
             if self.best is not before:
                 self.endings.append(self.best.fit.objective)
             progress = self.best.beats(before, self.margin(before.fit.objective))
-            leapt = self.best.beats(before, self.chance(before.fit.objective))
+            leapt = self.best.beats(before, self.chance(before))
             easy, idle = easy and not progress, 0 if progress else idle + 1
             # Each race mends one fault, so large gains earn more races than the budget has.
             limit = allowed * (_OVERDRAFT * model.k if leapt else 1)
@@ -113,21 +113,23 @@ class Search:
         scale = self.batch.total_weight / self.starts.sample.n_rows
         return self.model.margin(objective / scale) * scale * (_ROUGHNESS if self.rough else 1)
 
-    def chance(self, objective: float) -> float:
+    def chance(self, result: Result) -> float:
         """What a component may gain on this sample without being real."""
         scale = self.batch.total_weight / self.starts.sample.n_rows
-        return self.model.chance(objective / scale) * scale
+        return self.model.chance(result.fit.params, result.fit.objective / scale) * scale
 
     def is_conclusive(self) -> bool:
         """Would the best fit lose more than chance explains without any one of its components?"""
         best = self.best.fit.objective
         stack = self.estimate(self.moves(self.best).without_weakest(3))
-        return bool(self._advance(stack, _SHORT_LEG)[1][-1].max() < best - self.chance(best))
+        return bool(self._advance(stack, _SHORT_LEG)[1][-1].max() < best - self.chance(self.best))
 
     def can_move(self, result: Result) -> bool:
         """Moves start from a maximum, and leave labelled components where they are."""
         arrived = len(result.fit.history) < self.settings.max_iter and not result.rank[0]
-        return arrived and self.model.k > max(self.starts.n_classes, 1)
+        return (
+            arrived and self.model.owners is None and self.model.k > max(self.starts.n_classes, 1)
+        )
 
     def posterior(self, result: Result) -> Array:
         return np.nan_to_num(self.model.posterior(result.fit.params, self.batch).T[: self.model.k])
@@ -199,6 +201,12 @@ class Search:
         self.passes += step.passes * size
         return step.params, np.array(objectives)
 
+    def _patience(self, easy: bool, effort: float) -> int:
+        """Races without progress before the search ends."""
+        if self.rough or effort < 1:
+            return 1 if easy else 2
+        return 2 if easy else _PATIENCE
+
     def _race_moves(self, count: int, brief: bool) -> None:
         moves = self.moves(self.best)
         if self.rough:
@@ -212,7 +220,7 @@ class Search:
 
     def _flaws(self, params: Any) -> Array:
         caution = _ROUGH_CAUTION if self.rough else 1
-        return self.model.flaws(params, self.starts.sample.n_rows, caution)
+        return self.model.flaws(params, self.batch, self.starts.sample.n_rows, caution)
 
     def _survivors(self, stack: Any, history: Array, most: int) -> list[int]:
         """The best entrants, less those that have arrived where another already is."""

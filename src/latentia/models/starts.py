@@ -23,7 +23,7 @@ class Starts:
     """Draws responsibilities of shape (starts, k, rows) for the sample."""
 
     def __init__(self, sample: Sample, model: Searchable) -> None:
-        self.sample, self.embed = sample, model.embed
+        self.sample, self.embed, self.owners = sample, model.embed, model.owners
         self.has_background = model.n_states > model.k
         self.weights = sample.batch.row_weights()
         self.labels = sample.batch.row_labels()
@@ -72,11 +72,21 @@ class Starts:
 
     def near(self, means: Array) -> Array:
         """Each row goes to the nearest of `means`."""
-        labels = self.points.distances(self.embed(means)).argmin(axis=0)
+        _, first, groups = np.unique(means, axis=0, return_index=True, return_inverse=True)
+        squares = self.points.distances(self.embed(means[first]))
+        nearest, labels = squares.argmin(axis=0), np.zeros(len(self.weights), np.intp)
+        for group in range(len(first)):  # equal means share their rows out in rings
+            rows, members = (
+                np.flatnonzero(nearest == group),
+                np.flatnonzero(groups.ravel() == group),
+            )
+            rings = np.array_split(rows[squares[group, rows].argsort()], len(members))
+            for member, ring in zip(members, rings, strict=True):
+                labels[ring] = member
         return self._fresh(partitions.one_hot(labels[None], len(means)))
 
     def keep_labels(self, shares: Array) -> Array:
-        if not self.n_classes:
+        if not self.n_classes or self.owners is not None:  # then `_seed` has seen to it
             return shares
         own = partitions.one_hot(self.labels, shares.shape[-2])
         return np.where(self.labels == UNKNOWN, shares, own)
@@ -95,7 +105,16 @@ class Starts:
         self, points: Points, k: int, spread: Array, rng: np.random.Generator, greedy: bool = False
     ) -> Array:
         anchors = points.means(self.labels, self.n_classes) if self.n_classes else ()
-        return points.seed(k, spread, rng, anchors, greedy)[0]
+        if self.owners is None:
+            return points.seed(k, spread, rng, anchors, greedy)[0]
+        nearest = points.distances(np.asarray(anchors)).argmin(axis=0)
+        classes = np.where(self.labels == UNKNOWN, nearest, self.labels)
+        labels = np.zeros((len(spread), len(classes)), np.intp)
+        for label in np.unique(classes):
+            rows, own = classes == label, np.flatnonzero(self.owners == label)
+            members = Points(points.coordinates[rows], points.weights[rows])
+            labels[:, rows] = own[members.seed(len(own), spread, rng)[0]]
+        return labels
 
     def _lloyd(self, labels: Array, k: int) -> Array:
         d = self.points.coordinates.shape[1]

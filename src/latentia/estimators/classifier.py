@@ -1,0 +1,169 @@
+"""A generative classifier that also learns from unlabelled rows (Nigam et al., 2000)."""
+
+import warnings
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_is_fitted
+
+from latentia.data.batch import UNKNOWN
+from latentia.data.threads import serial_blas
+from latentia.engine import Array
+from latentia.estimators import diagnosis, inputs
+from latentia.estimators.mixture import Mixture
+from latentia.estimators.mixture_methods import SHARED_CONSTRAINTS
+from latentia.estimators.product_setup import ProductSetup
+from latentia.estimators.training import record_columns
+from latentia.families.structures import Structure
+
+_PASSED_ON = ("covariance_type", "tol", "max_iter", "n_init", "random_state", "n_threads")
+
+
+class MixtureClassifier(ClassifierMixin, BaseEstimator):
+    """Models each class as one or more components of a `Mixture`.
+
+    In `y`, None, NaN and -1 mark an unlabelled row. Only if -1 and 1 are all that `y` holds is -1
+    a class.
+
+    Parameters
+    ----------
+    n_components : int or dict
+        The components of each class, or a dict from class to number.
+    family : family or dict, optional
+        As for `Mixture`.
+    unlabelled_weight : float
+        How much an unlabelled row counts, against 1 for a labelled one.
+    covariance_type, tol, max_iter, n_init, random_state, n_threads
+        As for `Mixture`.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes, sorted.
+    mixture_ : Mixture
+        The fitted model; `component_classes_` has the class of each of its components.
+    transduction_ : ndarray
+        The class of each training row.
+    n_iter_, status_
+        The mixture's.
+
+    Examples
+    --------
+    >>> X = [[0.1], [-0.3], [0.4], [0.2], [5.1], [4.6], [5.3], [4.9]]
+    >>> y = ["low", None, None, None, "high", None, None, None]
+    >>> MixtureClassifier(random_state=0).fit(X, y).predict([[1.0], [4.0]]).tolist()
+    ['low', 'high']
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "n_components": [*SHARED_CONSTRAINTS["n_components"], Mapping],
+        "family": "no_validation",
+        "unlabelled_weight": [Interval(Real, 0, None, closed="left")],
+    } | {name: SHARED_CONSTRAINTS[name] for name in _PASSED_ON}
+
+    def __init__(
+        self,
+        n_components: int | Mapping[Any, int] = 1,
+        family: Any = None,
+        *,
+        unlabelled_weight: float = 1.0,
+        covariance_type: str = "full",
+        tol: float = 1e-9,
+        max_iter: int = 10_000,
+        n_init: int | Literal["auto"] = "auto",
+        random_state: Any = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.family = family
+        self.unlabelled_weight = unlabelled_weight
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.random_state = random_state
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the labelled and the unlabelled rows together."""
+        self._validate_params()
+        codes, classes = _read_target(y)
+        weights = inputs.read_weights(sample_weight, len(codes))
+        if self.unlabelled_weight != 1:
+            shares = np.where(codes == UNKNOWN, float(self.unlabelled_weight), 1.0)
+            weights = shares if weights is None else shares * weights
+        sizes = self._sizes(classes)
+        owners = np.repeat(np.arange(len(classes)), sizes)
+        arguments = {name: getattr(self, name) for name in _PASSED_ON}
+        mixture = Mixture(len(owners), self.family, **arguments)
+        with serial_blas():
+            sums = not Structure.named(self.covariance_type).diagonal
+            training = mixture._prepare(X, weights, codes, sums)
+            setup = ProductSetup(mixture, training, owners if max(sizes) > 1 else None)
+            mixture._record(setup.model, setup.run(None, None), training)
+        mixture.classes_ = self.component_classes_ = classes[owners]
+        self.mixture_, self.classes_, self._owners = mixture, classes, owners
+        self.transduction_ = self.component_classes_[mixture.labels_]
+        self.n_iter_, self.status_ = mixture.n_iter_, mixture.status_
+        record_columns(self, mixture.n_features_in_, mixture._names)
+        diagnosis.warn(mixture._notes, mixture.message_)
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each row's probability for each class."""
+        check_is_fitted(self)
+        return self.mixture_.predict_proba(X) @ np.eye(len(self.classes_))[self._owners]
+
+    def predict(self, X: Any) -> Array:
+        """Each row's most probable class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the labelled rows."""
+        predicted, (codes, classes) = self.predict(X), _read_target(y, self.classes_)
+        weights, known = inputs.read_weights(sample_weight, len(codes)), codes != UNKNOWN
+        right = classes[codes[known]] == predicted[known]
+        return float(np.average(right, weights=None if weights is None else weights[known]))
+
+    def _sizes(self, classes: Array) -> list[int]:
+        if not isinstance(self.n_components, Mapping):
+            return [self.n_components] * len(classes)
+        if strangers := [repr(name) for name in self.n_components if name not in classes.tolist()]:
+            raise ValueError(
+                f"n_components names classes that y lacks: {inputs.listing(strangers)}."
+            )
+        sizes = [self.n_components.get(name, 1) for name in classes.tolist()]
+        return [inputs.read_count(size, "n_components") for size in sizes]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _read_target(y: Any, fitted: Array | None = None) -> tuple[Array, Array]:
+    if y is None:
+        raise ValueError("MixtureClassifier requires y to be passed, but the target y is None.")
+    values = np.asarray(y)
+    if values.ndim == 2 and values.shape[1] == 1:
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
+        values = values[:, 0]
+    if values.dtype.kind == "c":
+        raise ValueError("Complex data not supported in y.")
+    if values.dtype.kind in "if":
+        if np.isinf(values).any() or (values % 1 > 0).any():
+            raise ValueError("Unknown label type: y is continuous or infinite, and not classes.")
+        signs = np.unique(values) if fitted is None else fitted
+        if signs.tolist() == [-1, 1]:
+            return np.where(np.isnan(values), UNKNOWN, values > 0), signs
+    codes, classes = inputs.read_labels(values, len(values), "y")
+    if not len(classes):
+        raise ValueError("y has no labelled rows.")
+    return codes, classes

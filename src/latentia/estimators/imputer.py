@@ -1,0 +1,161 @@
+"""Filling missing cells from a mixture."""
+
+import warnings
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from latentia.data.batch import Batch
+from latentia.data.threads import serial_blas
+from latentia.estimators import inputs
+from latentia.estimators.mixture import Mixture
+from latentia.estimators.mixture_methods import SHARED_CONSTRAINTS
+from latentia.estimators.selection import select
+from latentia.estimators.training import record_columns
+from latentia.models import imputation
+
+_SIZES, _STRUCTURES = range(1, 9), ("diag", "tied", "full")
+_REFITS, _DRAWS = 25, 40  # behind an interval; draws for each refit
+_MOST_DRAWN = 1 << 22  # cells held at once for intervals
+
+
+class EMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Fills missing cells with conditional means, or most probable categories, under a `Mixture`.
+
+    Observed cells, column order, index and dtypes come back as they were; a mean is rounded in an
+    integer column. Columns that the mixture leaves out, such as dates, are not filled.
+
+    Parameters
+    ----------
+    n_components : "auto" or int
+        "auto" chooses from 1 to 8 by BIC.
+    family : family or dict, optional
+        As for `Mixture`.
+    covariance_type : str
+        "auto" chooses among "diag", "tied" and "full" by BIC.
+    random_state, n_threads
+        As for `Mixture`.
+
+    Attributes
+    ----------
+    mixture_ : Mixture
+        The fitted model.
+
+    Examples
+    --------
+    >>> X = [[0.0, 0.1], [1.0, 1.9], [2.0, 4.1], [3.0, 5.9], [4.0, 8.1], [2.5, np.nan]]
+    >>> EMImputer(1, covariance_type="full").fit_transform(X)[-1].round(1)
+    array([2.5, 5. ])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "n_components": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"})],
+        "family": "no_validation",
+        "covariance_type": [*SHARED_CONSTRAINTS["covariance_type"], StrOptions({"auto"})],
+    } | {name: SHARED_CONSTRAINTS[name] for name in ("random_state", "n_threads")}
+
+    def __init__(
+        self,
+        n_components: int | Literal["auto"] = "auto",
+        family: Any = None,
+        *,
+        covariance_type: str = "auto",
+        random_state: Any = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.family = family
+        self.covariance_type = covariance_type
+        self.random_state = random_state
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the mixture, and keep the rows for `draw` and `intervals`. `y` is ignored."""
+        self._validate_params()
+        sizes = _SIZES if self.n_components == "auto" else self.n_components
+        kinds = _STRUCTURES if self.covariance_type == "auto" else self.covariance_type
+        template = Mixture(1, self.family, random_state=self.random_state, n_threads=self.n_threads)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The best number of components")
+            self.mixture_ = select(template, X, sizes, kinds, sample_weight=sample_weight)
+        rows = self.mixture_._data(self.mixture_._model, X, sample_weight).batch
+        self._rows = rows._replace(X=rows.X.copy())
+        record_columns(self, self.mixture_.n_features_in_, self.mixture_._names)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """A copy of `X` with its holes filled."""
+        check_is_fitted(self)
+        return self.mixture_.impute(X)
+
+    def uncertainty(self, X: Any) -> Any:
+        """A table of the modelled columns: 0 where a cell is observed; otherwise the standard
+        deviation of its value, or the probability that its category is wrong.
+
+        It takes the fitted parameters as exact; `intervals` and `draw` do not.
+        """
+        batch, reduced = self._batches(X)
+        mixture = self.mixture_
+        doubts = imputation.expected(*mixture._fitted(), reduced)[1]
+        if mixture._redundancy.relations:  # exact for a multiple; for a sum, an upper bound
+            doubts = doubts @ np.abs(mixture._redundancy.affine()[0]) * np.isnan(batch.X)
+        return inputs.with_index(mixture._encoding.table(doubts, decode=False), X)
+
+    def draw(self, X: Any, n_imputations: int = 5, random_state: Any = None) -> list[Any]:
+        """Multiple imputations: copies of `X`, each filled at random under its own parameters."""
+        batch, reduced = self._batches(X)
+        rng, mixture = self._generator(random_state), self.mixture_
+        count, tables = inputs.read_count(n_imputations, "n_imputations"), []
+        for params in self._refits(count, rng):
+            filled = imputation.drawn(mixture._model, params, reduced, rng)[0]
+            tables.append(mixture._filled(X, batch, mixture._redundancy.expand(filled)))
+        return tables
+
+    def intervals(self, X: Any, level: float = 0.95, random_state: Any = None) -> tuple[Any, Any]:
+        """Two tables of the modelled columns: each cell's lower and upper bound.
+
+        They are quantiles of 1,000 imputations. An observed cell is its own bounds; a category has
+        none, and gets NaN.
+        """
+        if not 0 < level < 1:
+            raise ValueError(f"level must be between 0 and 1, not {level!r}.")
+        batch, reduced = self._batches(X)
+        rng, mixture, plan = self._generator(random_state), self.mixture_, self.mixture_._encoding
+        refits, bounds = list(self._refits(_REFITS, rng)), np.stack([batch.X, batch.X])
+        holed, d = np.flatnonzero(np.isnan(batch.X).any(axis=1)), batch.X.shape[1]
+        step = max(_MOST_DRAWN // (_REFITS * _DRAWS * d), 1)
+        for start in range(0, len(holed), step):
+            rows = holed[start : start + step]
+            copies = reduced.rows(np.tile(rows, _DRAWS))
+            draws = np.vstack([imputation.drawn(mixture._model, p, copies, rng)[0] for p in refits])
+            draws = mixture._redundancy.expand(draws).reshape(-1, len(rows), d)
+            found = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
+            bounds[:, rows] = np.where(np.isnan(batch.X[rows]), found, batch.X[rows])
+        bounds[..., [name in plan.categories for name in plan.names]] = np.nan
+        low, high = (inputs.with_index(plan.table(bound, decode=False), X) for bound in bounds)
+        return low, high
+
+    def _batches(self, X: Any) -> tuple[Batch, Batch]:
+        check_is_fitted(self)
+        batch = self.mixture_._read(X)
+        return batch, self.mixture_._redundancy.reduce(batch)
+
+    def _generator(self, random_state: Any) -> np.random.Generator:
+        return inputs.generator(self.random_state if random_state is None else random_state)
+
+    def _refits(self, count: int, rng: np.random.Generator) -> Iterator[Any]:
+        (model, params), rows = self.mixture_._fitted(), self._rows
+        for _ in range(count):
+            with serial_blas():
+                yield imputation.resampled(model, params, rows, self.n_threads, rng)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

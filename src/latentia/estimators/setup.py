@@ -1,0 +1,108 @@
+"""An estimator's arguments, turned into a model and the way to start it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from latentia import engine
+from latentia.data.batch import UNKNOWN
+from latentia.data.memory import InMemory
+from latentia.engine import Array, Step, trees
+from latentia.estimators import inputs
+from latentia.estimators.training import Training
+from latentia.models import fitting, partitions
+from latentia.models.climbing import Settings
+from latentia.models.mixture import Mixture, MixtureParams
+from latentia.models.search import Search
+from latentia.models.starts import Starts
+
+
+class Setup:
+    """What all mixtures share. A subclass builds `model`, and applies the user's values."""
+
+    model: Mixture
+    ordered: bool  # has the user said which component is which?
+    structure: str  # equal for setups whose models are the same at this size
+
+    def __init__(self, estimator: Any, training: Training) -> None:
+        self.estimator, self.training = estimator, training
+
+    def override(self, stack: MixtureParams) -> MixtureParams:
+        """Put the user's starting values into a stack of starts."""
+        raise NotImplementedError
+
+    def only_start(self) -> MixtureParams | None:
+        """A stack of one start, if the user's values leave no choice."""
+        raise NotImplementedError
+
+    @property
+    def settings(self) -> Settings:
+        own = self.estimator
+        method = engine.SQUAREM() if own.accelerate else engine.EM()
+        return Settings(method, own.tol, own.max_iter, own.n_threads, self._callback())
+
+    def search(self, starts: Starts | None = None, seed: Any = None) -> Search:
+        model, rng = self.model, seed or inputs.generator(self.estimator.random_state)
+        starts = starts or Starts(self.training.sample_for(model.k, model.rows_needed), model)
+        return Search(model, starts, self.settings, rng, self.override)
+
+    def run(self, init_labels: Any, previous: MixtureParams | None) -> fitting.Outcome:
+        estimator, labels = self.estimator, self.training.batch.labels
+        if previous is not None:
+            return self._climb(trees.take(previous, None))
+        if init_labels is not None:
+            return self._climb(self._from_labels(init_labels))
+        if (start := self.only_start()) is not None:
+            return self._climb(start)
+        if labels is not None and self.model.owners is None and (labels != UNKNOWN).all():
+            return self._climb(self._from_labels(labels))
+        search, recipe = self.search(), getattr(estimator, "init_params", "auto")
+        # Without a tolerance no start ever arrives, so there is nothing to search among.
+        if estimator.n_init != "auto" or estimator.tol == 0:
+            count = 1 if estimator.n_init == "auto" else estimator.n_init
+            return self.sorted(self._climb(search.draw(count, recipe)))
+        search.run(recipe)
+        return self.sorted(fitting.from_search(search, self.training.batch))
+
+    def sorted(self, outcome: fitting.Outcome) -> fitting.Outcome:
+        if self.ordered:
+            return outcome
+        classes = self.training.classes
+        result = outcome.result.sorted(self.model, 0 if classes is None else len(classes))
+        return outcome._replace(result=result)
+
+    def _climb(self, stack: MixtureParams) -> fitting.Outcome:
+        table, n_rows = self.training.batch, self.training.sample.table_rows
+        return fitting.from_starts(self.model, table, n_rows, stack, self.settings)
+
+    def _from_labels(self, labels: Any) -> MixtureParams:
+        table, k = self.training.batch, self.model.k
+        codes, classes = inputs.read_labels(labels, len(table.X), "init_labels")
+        if len(classes) != k:
+            raise ValueError(f"init_labels has {len(classes)} groups, but n_components is {k}.")
+        data = InMemory(table._replace(labels=codes), self.model.row_cost, self.estimator.n_threads)
+        with np.errstate(all="ignore"):
+            start = self.model.estimate(data, lambda b: partitions.one_hot(b.row_labels(), k))
+        return self.override(trees.apply(lambda leaf: np.asarray(leaf)[None], start))
+
+    def _callback(self) -> Callable[[int, Step], None] | None:
+        estimator, total = self.estimator, self.training.batch.total_weight
+
+        def report(iteration: int, step: Step) -> None:
+            if iteration % estimator.verbose_interval == 0:
+                detail = f": log-likelihood per row {step.objective / total:.8g}"
+                print(f"Iteration {iteration}{detail * (estimator.verbose > 1)}")
+
+        return report if getattr(estimator, "verbose", 0) else None
+
+
+def read_mixing_weights(values: Any, k: int, noise: bool, argument: str) -> Array:
+    """With a noise component, it gets what the others leave."""
+    weights = inputs.read_array(values, (k,), argument)
+    if noise:
+        weights = np.append(weights, 1 - weights.sum())
+    if weights.min() < 0 or abs(weights.sum() - 1) > 1e-6 or (noise and weights[-1] < 1e-9):
+        bound = "less than 1, leaving the rest to the noise" if noise else "1"
+        raise ValueError(f"{argument} must not be negative, and must sum to {bound}.")
+    return weights if abs(weights.sum() - 1) < 1e-12 else weights / weights.sum()

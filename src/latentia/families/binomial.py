@@ -1,0 +1,77 @@
+"""Successes in a known number of trials."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from latentia.engine import Array
+from latentia.families import base
+
+
+class BinomialParams(NamedTuple):
+    probabilities: Array  # (K, d): of a success
+
+
+class Binomial(base.Parametric):
+    """Independent counts of successes in `n_trials`: one number, or one for each column."""
+
+    discrete = True
+    links: ClassVar = {"probabilities": base.ANGLE}
+
+    def __init__(self, n_trials: Any, **values: Any) -> None:
+        super().__init__(**values)
+        trials = np.asarray(n_trials, dtype=float)
+        if trials.ndim > 1 or not (trials >= 1).all() or base.not_counts(trials).any():
+            raise ValueError(f"n_trials must be whole numbers from 1, not {n_trials!r}.")
+        self.n_trials = n_trials
+
+    @property
+    def support(self) -> str:  # type: ignore[override]
+        return f"whole numbers from 0 to {self.n_trials}"
+
+    def outside(self, X: Array) -> Array:
+        if np.size(self.n_trials) not in (1, X.shape[1]):
+            raise ValueError(
+                f"n_trials must be one number, or one for each of {X.shape[1]} columns."
+            )
+        return base.not_counts(X) | (np.asarray(self.n_trials) < X)
+
+    def log_base(self, X: Array) -> Array | float:
+        successes, trials = base.observed(X)[0], np.asarray(self.n_trials)
+        if (trials == 1).all():
+            return 0.0
+        ways = gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)
+        return ways.sum(axis=1)
+
+    def log_prob(self, params: BinomialParams, X: Array) -> Array:
+        successes, seen = base.observed(X)
+        chances = np.clip(params.probabilities, base.TINY, 1 - base.TINY)
+        failure = np.log1p(-chances)
+        odds = base.linear(np.log(chances) - failure, successes)
+        return odds + base.linear(failure * self.n_trials, seen)
+
+    def stats(self, params: BinomialParams | None, X: Array, resp: Array) -> tuple[Array, Array]:
+        successes, seen = base.observed(X)
+        trials = np.full(X.shape[1], 1.0) * self.n_trials
+        return base.totals(resp, successes), base.totals(resp, seen) * trials
+
+    def m_step(self, stats: tuple[Array, Array], params: BinomialParams | None) -> BinomialParams:
+        return BinomialParams(self.keep("probabilities", np.minimum(base.ratio(*stats, 0.5), 1)))
+
+    def sample(self, params: BinomialParams, states: Array, rng: np.random.Generator) -> Array:
+        trials = np.asarray(self.n_trials, dtype=int)
+        return rng.binomial(trials, params.probabilities[states]).astype(float)
+
+    def conditional(self, params: BinomialParams, X: Array) -> tuple[Array, Array]:
+        means = params.probabilities * self.n_trials
+        return means, means * (1 - params.probabilities)
+
+
+class Bernoulli(Binomial):
+    """Independent yes-or-no columns: 0 and 1, or booleans."""
+
+    n_trials = 1
+
+    def __init__(self, **values: Any) -> None:
+        base.Parametric.__init__(self, **values)

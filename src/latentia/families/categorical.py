@@ -1,0 +1,57 @@
+"""Categories: the latent class model (Lazarsfeld and Henry, 1968)."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from latentia.engine import Array
+from latentia.families import base
+from latentia.kernels import categories
+
+
+class CategoricalParams(NamedTuple):
+    probabilities: Array  # (K, d, most categories), in sorted order; 0 beyond a column's own
+
+
+class Categorical(base.Parametric):
+    """Independent columns of text, booleans or numbers, each value being a category."""
+
+    discrete = True
+    links: ClassVar = {"probabilities": base.ROOT}
+
+    def log_prob(self, params: CategoricalParams, X: Array) -> Array:
+        return categories.look_up(np.log(np.maximum(params.probabilities, base.TINY)), X)
+
+    def stats(self, params: CategoricalParams | None, X: Array, resp: Array) -> Array:
+        return categories.count(resp, X, max(self.block.levels))
+
+    def m_step(self, stats: Array, params: CategoricalParams | None) -> CategoricalParams:
+        real = np.arange(stats.shape[-1]) < np.array(self.block.levels)[:, None]
+        shares = self.keep("probabilities", base.ratio(stats, stats.sum(axis=-1, keepdims=True), 1))
+        shares = shares * real
+        return CategoricalParams(shares / shares.sum(axis=-1, keepdims=True))
+
+    def sample(self, params: CategoricalParams, states: Array, rng: np.random.Generator) -> Array:
+        marks, codes = rng.random((len(states), len(self.block.levels))), 0.0
+        for edges in np.moveaxis(params.probabilities.cumsum(axis=-1), -1, 0):
+            codes = codes + (marks > edges[states])
+        return np.minimum(codes, np.array(self.block.levels) - 1)
+
+    def conditional(self, params: CategoricalParams, X: Array) -> tuple[Array, Array]:
+        """Of the codes, which only serve to order the components."""
+        codes = np.arange(params.probabilities.shape[-1])
+        means = params.probabilities @ codes
+        return means, params.probabilities @ codes**2 - means**2
+
+    def embed(self, X: Array) -> Array:
+        """An indicator for each of a column's commonest categories."""
+        indicators = []
+        for codes, usual in zip(X.T, self.block.rows.T, strict=True):
+            counts = np.bincount(usual[~np.isnan(usual)].astype(int), minlength=1)
+            common = np.argsort(-counts, kind="stable")[:12]
+            shares = counts[common] / max(counts.sum(), 1)
+            indicators.append(np.where(np.isnan(codes)[:, None], shares, codes[:, None] == common))
+        return np.hstack(indicators)
+
+    def _free(self, params: Any, name: str) -> int:
+        return len(params.probabilities) * (sum(self.block.levels) - len(self.block.levels))

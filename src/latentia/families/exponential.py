@@ -1,0 +1,50 @@
+"""Waiting times."""
+
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from latentia.engine import Array
+from latentia.families import base
+
+
+class ExponentialParams(NamedTuple):
+    rates: Array  # (K, d): one over the mean
+
+
+class Exponential(base.Parametric):
+    """Independent exponential columns."""
+
+    support = "numbers from 0"
+    links: ClassVar = {"rates": base.LOG}
+
+    def outside(self, X: Array) -> Array:
+        return X < 0
+
+    def log_prob(self, params: ExponentialParams, X: Array) -> Array:
+        times, seen = base.observed(X)
+        return base.linear(np.log(params.rates), seen) - base.linear(params.rates, times)
+
+    def stats(self, params: ExponentialParams | None, X: Array, resp: Array) -> tuple[Array, Array]:
+        times, seen = base.observed(X)
+        return base.totals(resp, times), base.totals(resp, seen) + np.zeros(X.shape[1])
+
+    def m_step(
+        self, stats: tuple[Array, Array], params: ExponentialParams | None
+    ) -> ExponentialParams:
+        columns = self.block.columns
+        means = np.maximum(base.ratio(*stats, columns.scale), np.sqrt(columns.floor))
+        return ExponentialParams(self.keep("rates", 1 / means))
+
+    def sample(self, params: ExponentialParams, states: Array, rng: np.random.Generator) -> Array:
+        return rng.exponential(1 / params.rates[states])
+
+    def conditional(self, params: ExponentialParams, X: Array) -> tuple[Array, Array]:
+        return 1 / params.rates, params.rates**-2
+
+    def narrowness(self, params: ExponentialParams) -> Array:
+        return base.finest_variance(self.block.columns) * params.rates**2
+
+    def embed(self, X: Array) -> Array:
+        """Components differ by factors, so starts are drawn on a log scale."""
+        return np.nan_to_num(np.log(X / self.block.columns.scale + 1e-3))

@@ -1,0 +1,80 @@
+"""Positive, skewed measurements."""
+
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import digamma, gammaln, zeta
+
+from latentia.engine import Array
+from latentia.families import base
+
+_MOST_SHAPE = 1e7  # beyond this the log-density is lost to cancellation
+
+
+class GammaParams(NamedTuple):
+    shapes: Array  # (K, d)
+    rates: Array  # (K, d); the mean is shape / rate
+
+
+def solve_shape(gap: Array) -> Array:
+    """The a with ``log(a) - digamma(a) == gap``, by Newton's method on 1 / a (Minka, 2002)."""
+    shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
+    for _ in range(4):
+        slope = shape * (1 - shape * zeta(2, shape))
+        shape = 1 / (1 / shape + (np.log(shape) - digamma(shape) - gap) / slope)
+    return shape
+
+
+def _inverse_digamma(target: Array) -> Array:
+    shape = np.where(target > -2.22, np.exp(target) + 0.5, -1 / (target + np.euler_gamma))
+    for _ in range(6):
+        shape = shape - (digamma(shape) - target) / zeta(2, shape)
+    return shape
+
+
+class Gamma(base.Parametric):
+    """Independent gamma columns."""
+
+    support, rows_needed = "numbers above 0", 2
+    links: ClassVar = {"shapes": base.LOG, "rates": base.LOG}
+
+    def outside(self, X: Array) -> Array:
+        return X <= 0
+
+    def log_prob(self, params: GammaParams, X: Array) -> Array:
+        values, seen = base.observed(X)
+        constants = params.shapes * np.log(params.rates) - gammaln(params.shapes)
+        scores = base.linear(params.shapes - 1, base.observed(np.log(X))[0])
+        return scores - base.linear(params.rates, values) + base.linear(constants, seen)
+
+    def stats(self, params: GammaParams | None, X: Array, resp: Array) -> tuple[Array, ...]:
+        values, seen = base.observed(X)
+        logs = base.totals(resp, base.observed(np.log(X))[0])
+        return base.totals(resp, seen) + np.zeros(X.shape[1]), base.totals(resp, values), logs
+
+    def m_step(self, stats: tuple[Array, ...], params: GammaParams | None) -> GammaParams:
+        counts, sums, logs = stats
+        means = base.ratio(sums, counts, self.block.columns.scale)
+        mean_logs = base.ratio(logs, counts, np.log(means) - 1)
+        if "rates" in (self.fixed or ()):
+            shapes = _inverse_digamma(mean_logs + np.log(self.keep("rates", means)))
+        else:
+            shapes = solve_shape(np.maximum(np.log(means) - mean_logs, 0.5 / _MOST_SHAPE))
+        shapes = self.keep("shapes", shapes)
+        return GammaParams(shapes, self.keep("rates", shapes / means))
+
+    def sample(self, params: GammaParams, states: Array, rng: np.random.Generator) -> Array:
+        return np.maximum(rng.gamma(params.shapes[states], 1 / params.rates[states]), 1e-300)
+
+    def conditional(self, params: GammaParams, X: Array) -> tuple[Array, Array]:
+        return params.shapes / params.rates, params.shapes / params.rates**2
+
+    def narrowness(self, params: GammaParams) -> Array:
+        thin = base.finest_variance(self.block.columns) * params.rates**2 / params.shapes
+        return np.maximum(thin, 2 * params.shapes / _MOST_SHAPE)
+
+    def embed(self, X: Array) -> Array:
+        logs = np.log(self.block.rows)
+        return np.nan_to_num(
+            (np.log(X) - np.nanmean(logs, axis=0)) / (np.nanstd(logs, axis=0) + 1e-9)
+        )

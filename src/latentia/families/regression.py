@@ -1,0 +1,154 @@
+"""Linear regressions, one to a component (de Veaux, 1989)."""
+
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from latentia.engine import Array
+from latentia.families import base
+from latentia.families.flaws import Flaw
+from latentia.kernels.gaussian_tiles import HALF_LOG_TAU
+
+
+class RegressionParams(NamedTuple):
+    coefficients: Array  # (K, 1 + predictors): the intercept, then the other columns in order
+    sigmas: Array  # (K, 1): the standard deviation of the residuals
+
+
+class Regression(base.Parametric):
+    """The column `response`, given the family's other columns.
+
+    The predictors have no model, so a row that lacks any of these columns says nothing here.
+    Where predictors have to be made up, they are Gaussian with the data's mean and covariance.
+    """
+
+    links: ClassVar = {"coefficients": base.FREE, "sigmas": base.LOG}
+
+    def __init__(self, response: Any, **values: Any) -> None:
+        super().__init__(**values)
+        self.response = response
+
+    def bind(self, block: base.Block) -> Self:
+        if self.response not in block.names:
+            raise ValueError(f"The response {self.response!r} is not among {block.names}.")
+        if np.isnan(block.rows).any(axis=1).all():
+            raise ValueError(f"Regression needs rows that have all of {block.names}.")
+        return super().bind(block)
+
+    @property
+    def rows_needed(self) -> int:  # type: ignore[override]
+        return len(self.block.names) + 1
+
+    @property
+    def target(self) -> int:
+        return self.block.names.index(self.response)
+
+    def log_prob(self, params: RegressionParams, X: Array) -> Array:
+        design, response = self._design(X)
+        errors = (response - self._standard(params.coefficients) @ design.T) / params.sigmas
+        return (-0.5 * errors**2 - (np.log(params.sigmas) + HALF_LOG_TAU) * design[:, 0]).mT
+
+    def stats(self, params: RegressionParams | None, X: Array, resp: Array) -> tuple[Array, ...]:
+        """Cross-products of the design and the current residuals, so that nothing cancels."""
+        (design, response), shares = self._design(X), resp.mT
+        errors = response - (
+            0 if params is None else self._standard(params.coefficients) @ design.T
+        )
+        weighted = shares * errors
+        gram = np.stack([(shares * column) @ design for column in design.T], axis=-1)
+        return gram, weighted @ design, np.vecdot(weighted, errors)[..., None]
+
+    def m_step(self, stats: tuple[Array, ...], params: RegressionParams | None) -> RegressionParams:
+        gram, pull, squares = stats
+        old = np.zeros_like(pull) if params is None else self._standard(params.coefficients)
+        # The ridge only shortens the step where the rows do not determine it.
+        ridge = np.eye(gram.shape[-1]) * (1e-12 * gram + 1e-300)
+        step = np.linalg.solve(np.nan_to_num(gram) + np.nan_to_num(ridge), pull[..., None])[..., 0]
+        coefficients = self.keep("coefficients", self._original(old + step))
+        step = self._standard(coefficients) - old
+        squares = squares + np.vecdot(step, (gram @ step[..., None])[..., 0] - 2 * pull)[..., None]
+        columns = self.block.columns
+        variances = base.ratio(squares, gram[..., 0, :1], columns.scale[self.target] ** 2)
+        sigmas = np.sqrt(np.maximum(variances, columns.floor[self.target]))
+        return RegressionParams(coefficients, self.keep("sigmas", sigmas))
+
+    def sample(self, params: RegressionParams, states: Array, rng: np.random.Generator) -> Array:
+        blank = np.full((len(states), len(self.block.names)), np.nan)
+        return self.complete(params, blank, states, rng)
+
+    def complete(
+        self, params: RegressionParams, X: Array, states: Array, rng: np.random.Generator
+    ) -> Array:
+        drawn = rng.multivariate_normal(
+            *self._spread(), len(X), method="eigh", check_valid="ignore"
+        )
+        drawn = np.where(np.isnan(X), drawn, X)
+        line = self._line(params, drawn)[np.arange(len(X)), states]
+        drawn[:, self.target] = rng.normal(line, params.sigmas[states, 0])
+        return np.where(np.isnan(X), drawn, X)
+
+    def conditional(self, params: RegressionParams, X: Array) -> tuple[Array, Array]:
+        centre, covariance = self._spread()
+        holes, shape = np.isnan(X), (len(X), *params.coefficients.shape)
+        means, variances = centre + np.zeros(shape), covariance.diagonal() + np.zeros(shape)
+        slopes = np.insert(params.coefficients[:, 1:], self.target, 0, axis=1) * holes[:, None]
+        means[..., self.target] = self._line(params, np.where(holes, centre, X))
+        variances[..., self.target] = params.sigmas[:, 0] ** 2 + np.vecdot(
+            slopes @ covariance, slopes
+        )
+        return means, variances
+
+    def to_vector(self, params: RegressionParams, shape: tuple[int, ...]) -> Array:
+        unit = self.block.columns.scale[self.target]
+        return np.concatenate(
+            [self._standard(params.coefficients) / unit, np.log(params.sigmas)], -1
+        )
+
+    def from_vector(self, vector: Array, like: RegressionParams) -> RegressionParams:
+        unit = self.block.columns.scale[self.target]
+        return RegressionParams(self._original(vector[..., :-1] * unit), np.exp(vector[..., -1:]))
+
+    def narrowness(self, params: RegressionParams) -> Array:
+        limits = base.finest_variance(self.block.columns) * (params.sigmas.shape[-2] > 1)
+        limits = np.maximum(limits, 2 * self.block.columns.floor)
+        return limits * (np.arange(len(limits)) == self.target) / params.sigmas**2
+
+    def flaws(self, params: RegressionParams, rows: Array, caution: float) -> Array:
+        """Some line passes through any handful of rows."""
+        handful = (rows < 2.5 * caution * self.rows_needed) & (rows.shape[-1] > 1)
+        return np.maximum(super().flaws(params, rows, caution), handful * Flaw.SPURIOUS)
+
+    def _design(self, X: Array) -> tuple[Array, Array]:
+        """A 1 and the standardised predictors, and the centred response; 0 in rows with holes."""
+        offsets = X - self.block.columns.centre
+        design = np.delete(offsets / self.block.columns.scale, self.target, axis=1)
+        design, response = (
+            np.column_stack([np.ones(len(X)), design]),
+            offsets[:, self.target].copy(),
+        )
+        if np.isnan(offsets.sum()):
+            holed = np.isnan(X).any(axis=1)
+            design[holed] = response[holed] = 0
+        return design, response
+
+    def _yardsticks(self) -> tuple[float, Array, Array]:
+        centre, scale = self.block.columns[:2]
+        return centre[self.target], np.delete(centre, self.target), np.delete(scale, self.target)
+
+    def _standard(self, coefficients: Array) -> Array:
+        (level, centre, scale), slopes = self._yardsticks(), coefficients[..., 1:]
+        height = coefficients[..., 0] + slopes @ centre - level
+        return np.concatenate([height[..., None], slopes * scale], axis=-1)
+
+    def _original(self, standard: Array) -> Array:
+        level, centre, scale = self._yardsticks()
+        slopes = standard[..., 1:] / scale
+        return np.concatenate([(standard[..., 0] + level - slopes @ centre)[..., None], slopes], -1)
+
+    def _line(self, params: RegressionParams, X: Array) -> Array:
+        predictors = np.delete(X, self.target, axis=1)
+        return params.coefficients[:, 0] + predictors @ params.coefficients[:, 1:].T
+
+    def _spread(self) -> tuple[Array, Array]:
+        rows = self.block.rows[~np.isnan(self.block.rows).any(axis=1)]
+        return rows.mean(axis=0), np.atleast_2d(np.cov(rows.T, bias=True))

@@ -1,0 +1,82 @@
+"""Missing cells under a mixture: best guesses, and random draws."""
+
+import numpy as np
+
+from latentia.data.batch import Batch
+from latentia.data.sampling import count_rows
+from latentia.engine import Array
+from latentia.families import Categorical
+from latentia.families.fused import FusedGaussian
+from latentia.models import partitions
+from latentia.models.climbing import Entrant, Settings, climb
+from latentia.models.mixture import Mixture, MixtureParams
+
+_MOST_NUMBERS = 1 << 19  # rows x components x columns at once
+_TRIES = 5
+
+
+def filled(model: Mixture, params: MixtureParams, batch: Batch) -> Array:
+    if isinstance(model.family, FusedGaussian):
+        return model.family.impute(params.components, params.log_weights, batch)
+    return expected(model, params, batch)[0]
+
+
+def expected(model: Mixture, params: MixtureParams, batch: Batch) -> tuple[Array, Array]:
+    """The rows with means or likeliest categories in their holes, and each cell's uncertainty.
+
+    That is a standard deviation, or the probability that the category is wrong.
+    """
+    values, doubts = batch.X.astype(float), np.zeros(batch.X.shape)
+    holed = np.flatnonzero(np.isnan(values).any(axis=1))
+    step = max(_MOST_NUMBERS // (model.k * values.shape[1]), 1)
+    for start in range(0, len(holed), step):
+        rows = holed[start : start + step]
+        part, guesses, spreads = batch.rows(rows), [], []
+        shares = model.posterior(params, part)[..., None]
+        blocks = zip(
+            model.family.families, params.components, model.family.blocks(part.X), strict=True
+        )
+        for family, own, X in blocks:
+            if isinstance(family, Categorical):
+                chances = [shares[..., 0] @ table for table in own.probabilities.swapaxes(0, 1)]
+                guesses += [column.argmax(axis=1) for column in chances]
+                spreads += [1 - column.max(axis=1) for column in chances]
+            else:
+                means, variances = family.conditional(own, X)
+                guesses.append((shares * means).sum(axis=1))
+                squares = np.where(shares > 0, variances + (means - guesses[-1][:, None]) ** 2, 0)
+                spreads.append(np.sqrt((shares * squares).sum(axis=1)))
+        values[rows] = np.where(np.isnan(part.X), np.column_stack(guesses), part.X)
+        doubts[rows] = np.where(np.isnan(part.X), np.column_stack(spreads), 0)
+    return values, doubts
+
+
+def drawn(
+    model: Mixture, params: MixtureParams, batch: Batch, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """The rows with their holes drawn from the posterior, and the components drawn on the way."""
+    states = partitions.pick(model.posterior(params, batch), rng)[:, 0]
+    blocks = zip(
+        model.family.families, params.components, model.family.blocks(batch.X), strict=True
+    )
+    return np.hstack([family.complete(own, X, states, rng) for family, own, X in blocks]), states
+
+
+def resampled(
+    model: Mixture,
+    params: MixtureParams,
+    table: Batch,
+    n_threads: int | None,
+    rng: np.random.Generator,
+) -> MixtureParams:
+    """A draw of the parameters: a refit to randomly weighted rows (Newton and Raftery, 1994)."""
+    n_rows = count_rows(table)
+    repeats = table.row_weights() * (n_rows / table.total_weight)
+    # The draws differ by far more than a twentieth of a nat.
+    settings = Settings(tol=0.05 / n_rows, n_threads=n_threads)
+    for _ in range(_TRIES):
+        weighted = table._replace(weights=rng.gamma(repeats))
+        result = climb(model, weighted, n_rows, Entrant(params), settings)
+        if result.rank[:2] == (False, 0):
+            break
+    return params if result.rank[0] else result.fit.params
