@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test bench
 
 demo: $(VENV)/.base
-	$(BIN)/latentia fit examples/data/penguins.csv -k 3 --ignore year
+	$(BIN)/latentia fit examples/data/penguins.csv -k 3 --ignore species,sex,year
 
 test: $(VENV)/.dev
 	$(BIN)/ruff check .

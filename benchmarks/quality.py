@@ -8,7 +8,6 @@ even if it is degenerate; ours does not. The last column is stricter: it also ra
 the best of our ten default fits.
 """
 
-import time
 import warnings
 
 import numpy as np
@@ -30,7 +29,7 @@ def ours(problem: Problem, **arguments: object) -> float:
 
 
 def measure(problem: Problem) -> list[float]:
-    """Seconds per default fit, then the shares of hits."""
+    """The shares of hits."""
     _, X, k = problem
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
@@ -38,25 +37,23 @@ def measure(problem: Problem) -> list[float]:
             ours(problem, init_params=recipe, n_init=count, random_state=999)
             for recipe, count in STARTS.items()
         )
-        began = time.perf_counter()
         own = np.array([ours(problem, random_state=seed) for seed in SEEDS])
-        seconds = (time.perf_counter() - began) / len(SEEDS)
         peer = [mixture.GaussianMixture(k, random_state=s).fit(X).score(X) * len(X) for s in SEEDS]
     structure = "V" if X.shape[1] == 1 else "VVV"
     r = mclust(X, f'G = {k}, modelNames = "{structure}"', len(SEEDS))[:, 1]
     hits = [np.mean(np.array(found) > target - 0.5) for found in (own, peer, r)]
-    return [seconds, *hits, np.mean(own > max(target, own.max()) - 0.5)]
+    return [*hits, np.mean(own > max(target, own.max()) - 0.5)]
 
 
 def line(name: str, figures: np.ndarray) -> str:
-    return f"| {name} | {figures[0]:.2f} s | " + " | ".join(f"{x:.0%}" for x in figures[1:]) + " |"
+    return f"| {name} | " + " | ".join(f"{x:.0%}" for x in figures) + " |"
 
 
 if __name__ == "__main__":
     cases = problems()
     results = np.array(Parallel(n_jobs=-1, batch_size=1)(map(delayed(measure), cases)))
-    print("| Problem | Time per fit | Latentia | scikit-learn | mclust | Latentia, stricter |")
-    print("|---" * 6 + "|")
+    print("| Problem | Latentia | scikit-learn | mclust | Latentia, stricter |")
+    print("|---" * 5 + "|")
     for index, (case, figures) in enumerate(zip(cases, results, strict=True)):
         print(line(f"{case.name}, K = {case.k}{' (held out)' * (index % 2)}", figures))
     for name, part in [

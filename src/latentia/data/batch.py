@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from latentia.engine import Array
+from latentia.engine import Array, trees
 
 UNKNOWN = -1
 
@@ -14,7 +14,7 @@ class Batch(NamedTuple):
     has_holes: bool = False  # may `X` hold NaN?
     weights: Array | None = None  # (n,) float64
     labels: Array | None = None  # (n,) intp: a component, or UNKNOWN
-    memo: Array | None = None  # (n, m): a model's own notes on each row, which only save it work
+    memo: Any = None  # arrays of n rows: a model's own notes on each row, which only save it work
 
     @property
     def total_weight(self) -> float:
@@ -27,6 +27,5 @@ class Batch(NamedTuple):
         return np.full(len(self.X), UNKNOWN) if self.labels is None else self.labels
 
     def rows(self, index: Any) -> "Batch":
-        extras = (self.weights, self.labels, self.memo)
-        picked = (None if extra is None else extra[index] for extra in extras)
-        return Batch(self.X[index], self.has_holes, *picked)
+        extras = trees.take((self.weights, self.labels, self.memo), index)
+        return Batch(self.X[index], self.has_holes, *extras)

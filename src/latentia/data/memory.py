@@ -27,7 +27,8 @@ class InMemory(Data):
         most = min(n * row_cost / _CHUNK_WORK, n / (16 * d), _MOST_CHUNKS)
         pieces = 1 << max(int(most).bit_length() - 1, 0)
         self.batch, self.n_threads = batch, n_threads
-        self.spans = [slice(n * i // pieces, n * (i + 1) // pieces) for i in range(pieces)]
+        size = -(-n // (16 * pieces)) * 16  # whole vectors
+        self.spans = [slice(start, start + size) for start in range(0, n, size)]
         self.chunks = [batch.rows(span) for span in self.spans] if pieces > 1 else [batch]
 
     def sum(self, fn: Callable[[Batch], S]) -> S:

@@ -66,6 +66,10 @@ class Family(ABC):
         """Which cells are not in the `support`."""
         return np.zeros(X.shape, bool)
 
+    def pack(self, X: Array) -> Array:
+        """The rows in a form that `log_prob` and `stats` also take, and read faster."""
+        return X
+
     def log_base(self, X: Array) -> Array | float:
         """The part of each row's log-density that no parameter changes; it is computed once."""
         return 0.0
@@ -95,9 +99,8 @@ class Family(ABC):
         )
 
     def __repr__(self) -> str:
-        shown = {
-            k: v for k, v in vars(self).items() if v is not None and k not in ("block", "core")
-        }
+        hidden = ("block", "core", "_packing")
+        shown = {k: v for k, v in vars(self).items() if v is not None and k not in hidden}
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in shown.items())})"
 
 
@@ -200,8 +203,10 @@ class Parametric(Family):
 
 def observed(X: Array) -> tuple[Array, Array | None]:
     """The values with zeros in the holes; and 1 where a cell is seen, or None if all are."""
+    if not np.isnan(X.min()):
+        return X, None
     holes = np.isnan(X)
-    return (np.where(holes, 0.0, X), 1.0 - holes) if holes.any() else (X, None)
+    return np.where(holes, 0.0, X), 1.0 - holes
 
 
 def linear(coefficients: Array, X: Array | None) -> Array:

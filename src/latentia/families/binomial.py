@@ -1,12 +1,13 @@
 """Successes in a known number of trials."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.special import gammaln
 
 from latentia.engine import Array
 from latentia.families import base
+from latentia.kernels.categories import Packing
 
 
 class BinomialParams(NamedTuple):
@@ -38,9 +39,9 @@ class Binomial(base.Parametric):
         return base.not_counts(X) | (np.asarray(self.n_trials) < X)
 
     def log_base(self, X: Array) -> Array | float:
-        successes, trials = base.observed(X)[0], np.asarray(self.n_trials)
-        if (trials == 1).all():
+        if np.max(self.n_trials) == 1:
             return 0.0
+        successes, trials = base.observed(X)[0], np.asarray(self.n_trials)
         ways = gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)
         return ways.sum(axis=1)
 
@@ -72,6 +73,23 @@ class Bernoulli(Binomial):
     """Independent yes-or-no columns: 0 and 1, or booleans."""
 
     n_trials = 1
+    _packing: Packing
 
     def __init__(self, **values: Any) -> None:
         base.Parametric.__init__(self, **values)
+
+    def bind(self, block: base.Block) -> Self:
+        bound = super().bind(block)
+        bound._packing = Packing.choose(len(block.names), 2, len(block.rows))
+        return bound
+
+    def pack(self, X: Array) -> Array:
+        return self._packing.pack(X)
+
+    def log_prob(self, params: BinomialParams, X: Array) -> Array:
+        chances = np.stack([1 - params.probabilities, params.probabilities], axis=-1)
+        return self._packing.look_up(np.log(np.maximum(chances, base.TINY)), X)
+
+    def stats(self, params: BinomialParams | None, X: Array, resp: Array) -> tuple[Array, Array]:
+        counts = self._packing.tally(resp, X)
+        return counts[..., 1], counts.sum(axis=-1)

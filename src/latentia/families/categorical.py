@@ -1,12 +1,12 @@
 """Categories: the latent class model (Lazarsfeld and Henry, 1968)."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from latentia.engine import Array
 from latentia.families import base
-from latentia.kernels import categories
+from latentia.kernels.categories import Packing
 
 
 class CategoricalParams(NamedTuple):
@@ -18,12 +18,21 @@ class Categorical(base.Parametric):
 
     discrete = True
     links: ClassVar = {"probabilities": base.ROOT}
+    _packing: Packing
+
+    def bind(self, block: base.Block) -> Self:
+        bound = super().bind(block)
+        bound._packing = Packing.choose(len(block.names), max(block.levels), len(block.rows))
+        return bound
+
+    def pack(self, X: Array) -> Array:
+        return self._packing.pack(X)
 
     def log_prob(self, params: CategoricalParams, X: Array) -> Array:
-        return categories.look_up(np.log(np.maximum(params.probabilities, base.TINY)), X)
+        return self._packing.look_up(np.log(np.maximum(params.probabilities, base.TINY)), X)
 
     def stats(self, params: CategoricalParams | None, X: Array, resp: Array) -> Array:
-        return categories.count(resp, X, max(self.block.levels))
+        return self._packing.tally(resp, X)
 
     def m_step(self, stats: Array, params: CategoricalParams | None) -> CategoricalParams:
         real = np.arange(stats.shape[-1]) < np.array(self.block.levels)[:, None]

@@ -224,9 +224,10 @@ class FusedGaussian:
         small = rows < caution * _HANDFUL * needed
         if needed > 1 and small.any():
             flaws[small & self._inside_another(params, rows)] = Flaw.SPURIOUS
-        elif rows.shape[-1] > 1 and self.fixed_covariances is None:
-            # A shared covariance shrinks without limit as single rows get their own components.
-            flaws[small & (rows.mean(axis=-1, keepdims=True) < 2 * _HANDFUL)] = Flaw.SPURIOUS
+        if rows.shape[-1] > 1 and self.fixed_covariances is None:
+            # What is shared shrinks without limit as rows get their own components.
+            crowded = rows.mean(axis=-1, keepdims=True) < 2 * _HANDFUL
+            flaws[crowded & (rows < _HANDFUL)] = Flaw.SPURIOUS
         if self.fixed_covariances is None:
             flaws[self._collapsed(params, rows)] = Flaw.COLLAPSED
         flaws[rows < needed - 0.5] = Flaw.TOO_FEW_ROWS

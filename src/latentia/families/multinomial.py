@@ -36,7 +36,8 @@ class Multinomial(base.Parametric):
     def log_prob(self, params: MultinomialParams, X: Array) -> Array:
         (counts, seen), chances = base.observed(X), np.maximum(params.probabilities, base.TINY)
         covered = np.log(np.maximum(base.linear(chances, seen), base.TINY))
-        return base.linear(np.log(chances), counts) - counts.sum(axis=1)[:, None] * covered
+        sizes = counts @ np.ones(X.shape[1])
+        return base.linear(np.log(chances), counts) - (covered.mT * sizes).mT
 
     def stats(self, params: MultinomialParams | None, X: Array, resp: Array) -> Array:
         counts, seen = base.observed(X)

@@ -15,7 +15,7 @@ from latentia.families.gaussian import Gaussian
 from latentia.kernels import scores as kernel
 from latentia.kernels.gaussian import Outputs
 
-_SLAB = 1 << 16  # scores or cells handled at once, which keeps them in the cache
+_SLAB = 1 << 17  # scores or cells handled at once, which keeps them in the cache
 _BLUR = 0.05  # of the responsibilities, for a discrete family's first M-step
 
 
@@ -52,7 +52,7 @@ class Product:
 
     def row_cost(self, k: int) -> float:
         joint = sum(f.rows_needed**2 for f in self.families)
-        return 30 * self.d + k * (100 * len(self.families) + 8 * self.d + joint)
+        return 5 * self.d + k * (60 * len(self.families) + 3 * self.d + joint)
 
     def n_parameters(self, params: tuple[Any, ...]) -> int:
         return sum(f.n_parameters(own) for f, own in zip(self.families, params, strict=True))
@@ -61,8 +61,14 @@ class Product:
         return (None,) * len(self.families)
 
     def with_memo(self, batch: Batch) -> Batch:
-        bases = [self._log_base(slab) for slab in self._slabs(batch, 1)]
-        return batch._replace(memo=np.concatenate(bases))
+        """Add each row's constant term, and its packed cells where a family packs them."""
+        if batch.memo is not None:
+            return batch
+        blocks = self.blocks(batch.X)
+        packed = (family.pack(X) for family, X in zip(self.families, blocks, strict=True))
+        own = tuple(None if rows is X else rows for rows, X in zip(packed, blocks, strict=True))
+        bases = np.concatenate([self._log_base(slab) for slab in self._slabs(batch, self.d)])
+        return batch._replace(memo=(bases, own))
 
     def expect(
         self, params: tuple[Any, ...], log_weights: Array, batch: Batch, given: Array | None = None
@@ -72,10 +78,12 @@ class Product:
             moments, fused = core.core.expect(params[0], log_weights, batch)
             return ProductStats(moments.counts, (moments,)), fused
         stack, parts, done = log_weights.shape[:-1], [], 0
-        for slab in self._slabs(batch, log_weights.size):
+        for slab in map(self.with_memo, self._slabs(batch, log_weights.size)):
             if given is None:
                 shares, density = self._posterior(params, log_weights, slab, slab.weights)
-                log_likelihood = np.where(slab.row_weights() > 0, density, 0) @ slab.row_weights()
+                if slab.weights is not None:
+                    density = np.where(slab.weights > 0, density, 0) * slab.weights
+                log_likelihood = density.sum(axis=-1)
                 blurred = shares
             else:
                 shares = given[..., done : done + len(slab.X)] * slab.row_weights()
@@ -83,7 +91,7 @@ class Product:
                 log_likelihood, done = np.zeros(stack), done + len(slab.X)
             stats = tuple(
                 _call(f, partial(_stats, f, X), stack, own, (blurred if f.discrete else shares).mT)
-                for f, own, X in zip(self.families, params, self.blocks(slab.X), strict=True)
+                for f, own, X in zip(self.families, params, self._packed(slab), strict=True)
             )
             parts.append((ProductStats(shares.sum(axis=-1), stats), log_likelihood))
         return reduce(trees.add, parts)
@@ -116,7 +124,7 @@ class Product:
         self, params: tuple[Any, ...], log_weights: Array, batch: Batch, out: Outputs
     ) -> None:
         done = 0
-        for slab in self._slabs(batch, log_weights.size):
+        for slab in map(self.with_memo, self._slabs(batch, log_weights.size)):
             shares, density = self._posterior(params, log_weights, slab, None)
             rows, done = slice(done, done + len(slab.X)), done + len(slab.X)
             if out.density.size:
@@ -161,9 +169,13 @@ class Product:
         )
 
     def _slabs(self, batch: Batch, scores_per_row: int) -> Iterator[Batch]:
-        step = max(_SLAB // max(scores_per_row, self.d), 1024)
+        step = max(_SLAB // max(scores_per_row, self.d // 4), 1024)
         for start in range(0, len(batch.X), step):
-            yield batch.rows(slice(start, start + step))
+            yield batch.rows(slice(start, start + step)) if step < len(batch.X) else batch
+
+    def _packed(self, batch: Batch) -> list[Array]:
+        pairs = zip(self.blocks(batch.X), batch.memo[1], strict=True)
+        return [X if packed is None else packed for X, packed in pairs]
 
     def _log_base(self, batch: Batch) -> Array:
         pairs = zip(self.families, self.blocks(batch.X), strict=True)
@@ -173,17 +185,18 @@ class Product:
         self, params: tuple[Any, ...], log_weights: Array, batch: Batch, weights: Array | None
     ) -> tuple[Array, Array]:
         """Weighted responsibilities (..., K, n), and each row's log-density."""
-        joint = kernel.Scores(log_weights, len(batch.X))
-        for family, own, X in zip(self.families, params, self.blocks(batch.X), strict=True):
-            log_prob = partial(_log_prob, family, X)
-            joint.values += _call(family, log_prob, log_weights.shape[:-1], own).mT
+        terms = (
+            _call(family, partial(_log_prob, family, X), log_weights.shape[:-1], own).mT
+            for family, own, X in zip(self.families, params, self._packed(batch), strict=True)
+        )
+        joint = kernel.Scores(log_weights, len(batch.X), terms)
         if batch.labels is not None:
             owners = np.arange(self.k) if self.owners is None else self.owners
             joint.values[
                 ..., (batch.labels != UNKNOWN) & (batch.labels != owners[:, None])
             ] = -np.inf
         density = joint.normalise(weights)
-        return joint.values, density + (self._log_base(batch) if batch.memo is None else batch.memo)
+        return joint.values, density + batch.memo[0]
 
 
 def _log_prob(family: Family, X: Array, params: Any) -> Array:

@@ -55,7 +55,7 @@ class Regression(base.Parametric):
             0 if params is None else self._standard(params.coefficients) @ design.T
         )
         weighted = shares * errors
-        gram = np.stack([(shares * column) @ design for column in design.T], axis=-1)
+        gram = (shares[..., None, :] * design.T) @ design
         return gram, weighted @ design, np.vecdot(weighted, errors)[..., None]
 
     def m_step(self, stats: tuple[Array, ...], params: RegressionParams | None) -> RegressionParams:
@@ -118,22 +118,24 @@ class Regression(base.Parametric):
         handful = (rows < 2.5 * caution * self.rows_needed) & (rows.shape[-1] > 1)
         return np.maximum(super().flaws(params, rows, caution), handful * Flaw.SPURIOUS)
 
+    def pack(self, X: Array) -> Array:
+        """A 1, the standardised predictors and the centred response; all 0 in rows with holes."""
+        if X.shape[1] > len(self.block.names):
+            return X
+        (level, centre, scale), columns = self._yardsticks(), np.ascontiguousarray(X.T)
+        predictors = (np.delete(columns, self.target, axis=0) - centre[:, None]) / scale[:, None]
+        packed = np.vstack([np.ones(len(X)), predictors, columns[self.target] - level])
+        packed[:, np.isnan(packed.sum(axis=0))] = 0
+        return packed.T
+
     def _design(self, X: Array) -> tuple[Array, Array]:
-        """A 1 and the standardised predictors, and the centred response; 0 in rows with holes."""
-        offsets = X - self.block.columns.centre
-        design = np.delete(offsets / self.block.columns.scale, self.target, axis=1)
-        design, response = (
-            np.column_stack([np.ones(len(X)), design]),
-            offsets[:, self.target].copy(),
-        )
-        if np.isnan(offsets.sum()):
-            holed = np.isnan(X).any(axis=1)
-            design[holed] = response[holed] = 0
-        return design, response
+        packed = self.pack(X)
+        return packed[:, :-1], packed[:, -1]
 
     def _yardsticks(self) -> tuple[float, Array, Array]:
-        centre, scale = self.block.columns[:2]
-        return centre[self.target], np.delete(centre, self.target), np.delete(scale, self.target)
+        (centre, scale), target = self.block.columns[:2], self.target
+        others = np.arange(len(centre)) != target
+        return centre[target], centre[others], scale[others]
 
     def _standard(self, coefficients: Array) -> Array:
         (level, centre, scale), slopes = self._yardsticks(), coefficients[..., 1:]

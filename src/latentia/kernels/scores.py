@@ -1,5 +1,7 @@
 """The softmax of the fused pass, for log-densities that were computed elsewhere."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from latentia.engine import Array
@@ -9,12 +11,14 @@ from latentia.kernels.tiles import softmax
 
 
 class Scores:
-    """Joint log-densities (..., K, n) in `values`, starting from the log weights."""
+    """Joint log-densities (..., K, n) in `values`: the log weights plus the `terms`."""
 
-    def __init__(self, log_weights: Array, n: int) -> None:
+    def __init__(self, log_weights: Array, n: int, terms: Iterable[Array]) -> None:
         self.padded = np.empty((*log_weights.shape, -(-n // WIDE) * WIDE))
-        self.padded[...] = log_weights[..., None]
-        self.values = self.padded[..., :n]
+        self.padded[..., n:] = 0
+        self.values, so_far = self.padded[..., :n], log_weights[..., None]
+        for term in terms:
+            so_far = np.add(so_far, term, out=self.values)
 
     def normalise(self, weights: Array | None) -> Array:
         """Turn `values` into weighted posteriors; return each row's log-density."""

@@ -93,7 +93,7 @@ class Search:
         idle = 0
         while self.can_move(self.best):
             before = self.best
-            self._race_moves(max(count // 2, 4) if easy else count, brief=easy)
+            self._race_moves(max(count // 2, 4) if easy and not idle else count, brief=easy)
             if self.best is not before:
                 self.endings.append(self.best.fit.objective)
             progress = self.best.beats(before, self.margin(before.fit.objective))
@@ -101,11 +101,7 @@ class Search:
             easy, idle = easy and not progress, 0 if progress else idle + 1
             # Each race mends one fault, so large gains earn more races than the budget has.
             limit = allowed * (_OVERDRAFT * model.k if leapt else 1)
-            if (
-                easy
-                or idle == (2 if self.rough or effort < 1 else _PATIENCE)
-                or self.passes > limit
-            ):
+            if idle >= self._patience(easy, effort) or self.passes > limit:
                 break
 
     def margin(self, objective: float) -> float:
