@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from latentia import engine, families, testing
     from latentia.estimators.classifier import MixtureClassifier
-    from latentia.estimators.encoding import DataWarning
     from latentia.estimators.gaussian_mixture import GaussianMixture
     from latentia.estimators.imputer import EMImputer
+    from latentia.estimators.inputs import DataWarning
     from latentia.estimators.kmeans import KMeans
     from latentia.estimators.mixture import Mixture
     from latentia.estimators.selection import select
@@ -28,7 +28,7 @@ __all__ = [
 
 # Loaded on first use: scikit-learn and Numba take a second to import, and `--help` needs neither.
 _HOMES = {
-    "DataWarning": "encoding",
+    "DataWarning": "inputs",
     "EMImputer": "imputer",
     "Mixture": "mixture",
     "MixtureClassifier": "classifier",

@@ -13,7 +13,8 @@ import polars as pl
 
 from latentia import families
 from latentia.cli import tables
-from latentia.estimators import encoding, inputs
+from latentia.estimators import inputs, planning
+from latentia.estimators.cells import cells
 from latentia.estimators.gaussian_mixture import GaussianMixture
 from latentia.estimators.mixture import Mixture
 from latentia.estimators.selection import select
@@ -160,7 +161,7 @@ def _estimator(X: pl.DataFrame, model: Model) -> tuple[Any, pl.DataFrame, dict[s
         if isinstance(own, families.Gaussian) and model.covariance not in ("", "all"):
             own.covariance_type = _covariance(model.covariance)
         family[tuple(name for name in named if named[name] == kind)] = own
-    plan = encoding.plan(encoding.cells(X), family)
+    plan = planning.plan(cells(X), family)
     unused = {name: "text" if why == "ignored" else why for name, why in plan.left_out.items()}
     X = X[[name for name in X.columns if name not in unused]]
     if all(own.name == "gaussian" for own, _ in plan.blocks):

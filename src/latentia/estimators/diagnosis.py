@@ -7,8 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from latentia.data.memory import InMemory
 from latentia.engine import Array, Status
-from latentia.estimators.encoding import DataWarning
-from latentia.estimators.inputs import column_name, listing, row_name
+from latentia.estimators.inputs import DataWarning, column_name, listing, row_name
 from latentia.estimators.training import Training
 from latentia.families.flaws import Flaw
 from latentia.models.climbing import Result

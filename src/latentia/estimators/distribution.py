@@ -10,7 +10,8 @@ import numpy as np
 
 from latentia.data.batch import Batch
 from latentia.engine import Array
-from latentia.estimators import encoding, inputs
+from latentia.estimators import inputs
+from latentia.estimators.cells import Cells
 from latentia.models import imputation
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class Distribution:
         self._row = np.full((1, len(self._encoding.names)), np.nan)
         if given:
             values = {name: np.array([value], dtype=object) for name, value in given.items()}
-            self._row = self._encoding.encode(encoding.Cells(dict(values), None)).X
+            self._row = self._encoding.encode(Cells(dict(values), None)).X
         self._evidence = self._model.log_density(self._params, self._batch(self._row))[0]
         self.weights_ = self._model.posterior(self._params, self._batch(self._row))[0]
 

@@ -29,6 +29,10 @@ LOOKS_NUMERIC = re.compile(
 Names = list[Any] | None
 
 
+class DataWarning(UserWarning):
+    """Something in the data affected the fit, and you may want to correct it."""
+
+
 def column_name(names: Names, index: int) -> str:
     return str(index) if names is None else repr(names[index])
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from latentia.data.batch import Batch
 from latentia.engine import Array
-from latentia.estimators import diagnosis, encoding, summary
+from latentia.estimators import diagnosis, planning, summary
+from latentia.estimators.cells import cells
 from latentia.estimators.distribution import Distribution
 from latentia.estimators.mixture_methods import SHARED_CONSTRAINTS, MixtureMethods
 from latentia.estimators.product_setup import ProductSetup
@@ -122,8 +123,8 @@ class Mixture(MixtureMethods):
         return summary.describe(self, title, len(self.families_), rows, legend, notes)
 
     def _prepare(self, X: Any, sample_weight: Any, labels: Any, sums: bool) -> Training:
-        table = encoding.cells(X)
-        plan = encoding.plan(table, self.family)
+        table = cells(X)
+        plan = planning.plan(table, self.family)
         joint = [isinstance(f, Gaussian) and not f.given for f, names in plan.blocks for _ in names]
         batch = plan.encode(table)
         training = measure(batch, plan.names, sample_weight, labels, np.array(joint), sums)

@@ -8,7 +8,8 @@ from latentia.engine import Array, trees
 from latentia.estimators.setup import Setup, read_mixing_weights
 from latentia.estimators.training import Training
 from latentia.families import Gaussian
-from latentia.families.base import Block, Parametric
+from latentia.families.base import Parametric
+from latentia.families.family import Block
 from latentia.families.product import Product
 from latentia.families.structures import Structure
 from latentia.models.mixture import Mixture, MixtureParams

@@ -1,9 +1,9 @@
 """Distributions for the components of a model."""
 
-from latentia.families.base import Family
 from latentia.families.binomial import Bernoulli, Binomial
 from latentia.families.categorical import Categorical
 from latentia.families.exponential import Exponential
+from latentia.families.family import Family
 from latentia.families.gamma import Gamma
 from latentia.families.gaussian import Gaussian
 from latentia.families.multinomial import Multinomial

@@ -1,107 +1,15 @@
-"""What a family is: four methods to write, and defaults for the rest."""
+"""What the built-in families share: named parameters, and sums that skip missing cells."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from copy import copy
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from latentia.data.columns import Columns, standardise
-from latentia.engine import Array, trees
-from latentia.families.flaws import Flaw
+from latentia.data.columns import Columns
+from latentia.engine import Array
+from latentia.families.family import Block, Family
 
 TINY = 1e-14  # the least probability or rate: no combination of seen values is impossible
-
-
-class Block(NamedTuple):
-    """What is known of the columns that one family models."""
-
-    names: list[Any]
-    columns: Columns
-    rows: Array  # a sample of them
-    levels: list[int]  # how many categories each has; 0 for numbers
-
-
-class Family(ABC):
-    """The distribution of some columns in each of K components.
-
-    `X` is a float array (n, d) with NaN in missing cells. Parameters and statistics are arrays, or
-    tuples or dicts of them. Statistics must add over batches of rows. At the first M-step of a
-    start, `params` is None.
-    """
-
-    support = "finite numbers"
-    rows_needed = 1
-    stackable = False  # do the methods broadcast over parameters with a leading axis of starts?
-    discrete = False  # can a probability of zero trap EM?
-    block: Block
-
-    @abstractmethod
-    def log_prob(self, params: Any, X: Array) -> Array:
-        """Log-densities (n, K) of the observed cells, less `log_base`."""
-
-    @abstractmethod
-    def stats(self, params: Any, X: Array, resp: Array) -> Any:
-        """Sufficient statistics, given weighted responsibilities (n, K)."""
-
-    @abstractmethod
-    def m_step(self, stats: Any, params: Any) -> Any: ...
-
-    @abstractmethod
-    def sample(self, params: Any, states: Array, rng: np.random.Generator) -> Array:
-        """One row from each of these components."""
-
-    @property
-    def name(self) -> str:
-        return type(self).__name__.lower()
-
-    def bind(self, block: Block) -> Self:
-        """A copy that knows its columns."""
-        bound = copy(self)
-        bound.block = block
-        return bound
-
-    def outside(self, X: Array) -> Array:
-        """Which cells are not in the `support`."""
-        return np.zeros(X.shape, bool)
-
-    def pack(self, X: Array) -> Array:
-        """The rows in a form that `log_prob` and `stats` also take, and read faster."""
-        return X
-
-    def log_base(self, X: Array) -> Array | float:
-        """The part of each row's log-density that no parameter changes; it is computed once."""
-        return 0.0
-
-    def n_parameters(self, params: Any) -> int:
-        return trees.flatten(params).size
-
-    def conditional(self, params: Any, X: Array) -> tuple[Array, Array]:
-        """Each missing cell's mean and variance given its row, broadcastable to (n, K, d)."""
-        raise NotImplementedError(f"{type(self).__name__} has no conditional method.")
-
-    def complete(self, params: Any, X: Array, states: Array, rng: np.random.Generator) -> Array:
-        """The rows, with holes drawn from these components. Right for independent columns."""
-        return np.where(np.isnan(X), self.sample(params, states, rng), X)
-
-    def embed(self, X: Array) -> Array:
-        return standardise(X, self.block.columns)
-
-    def narrowness(self, params: Any) -> Array | float:
-        """(K, d): above 1 where a component is narrower than the data can show."""
-        return 0.0
-
-    def flaws(self, params: Any, rows: Array, caution: float) -> Array:
-        collapsed = (np.zeros((*rows.shape, 1)) + self.narrowness(params)).max(axis=-1) > 1
-        return np.where(
-            rows < self.rows_needed - 0.5, Flaw.TOO_FEW_ROWS, collapsed * Flaw.COLLAPSED
-        )
-
-    def __repr__(self) -> str:
-        hidden = ("block", "core", "_packing")
-        shown = {k: v for k, v in vars(self).items() if v is not None and k not in hidden}
-        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in shown.items())})"
 
 
 class Link(NamedTuple):
@@ -233,27 +141,3 @@ def not_counts(X: Array) -> Array:
 def finest_variance(columns: Columns) -> Array:
     """The variance of rounding to the columns' grid, unless the columns are that narrow anyway."""
     return np.maximum(np.minimum(columns.grid**2 / 12, columns.scale**2 / 10), 2 * columns.floor)
-
-
-def adapt(family: Any) -> Family:
-    """Lend the defaults of `Family` to any object that has its four required methods."""
-    if isinstance(family, Family):
-        return family
-    for name in sorted(Family.__abstractmethods__):
-        if isinstance(family, type) or not callable(getattr(family, name, None)):
-            raise TypeError(f"{family!r} is not a family instance: it needs a {name} method.")
-    return _Adapted(family)
-
-
-class _Adapted(Family):
-    def __init__(self, inner: Any) -> None:
-        self.inner = inner
-        for name in set(dir(inner)) & set(dir(Family)) - set(dir(ABC)) - {"name", "bind"}:
-            if not name.startswith("_"):
-                setattr(self, name, getattr(inner, name))
-
-    @property
-    def name(self) -> str:
-        return type(self.inner).__name__.lower()
-
-    log_prob = stats = m_step = sample = None  # type: ignore[assignment]

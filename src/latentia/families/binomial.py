@@ -7,6 +7,7 @@ from scipy.special import gammaln
 
 from latentia.engine import Array
 from latentia.families import base
+from latentia.families.family import Block
 from latentia.kernels.categories import Packing
 
 
@@ -78,7 +79,7 @@ class Bernoulli(Binomial):
     def __init__(self, **values: Any) -> None:
         base.Parametric.__init__(self, **values)
 
-    def bind(self, block: base.Block) -> Self:
+    def bind(self, block: Block) -> Self:
         bound = super().bind(block)
         bound._packing = Packing.choose(len(block.names), 2, len(block.rows))
         return bound

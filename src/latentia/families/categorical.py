@@ -6,6 +6,7 @@ import numpy as np
 
 from latentia.engine import Array
 from latentia.families import base
+from latentia.families.family import Block
 from latentia.kernels.categories import Packing
 
 
@@ -20,7 +21,7 @@ class Categorical(base.Parametric):
     links: ClassVar = {"probabilities": base.ROOT}
     _packing: Packing
 
-    def bind(self, block: base.Block) -> Self:
+    def bind(self, block: Block) -> Self:
         bound = super().bind(block)
         bound._packing = Packing.choose(len(block.names), max(block.levels), len(block.rows))
         return bound

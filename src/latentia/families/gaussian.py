@@ -7,6 +7,7 @@ import numpy as np
 from latentia.data.batch import Batch
 from latentia.engine import Array
 from latentia.families import base
+from latentia.families.family import Block
 from latentia.families.fused import FusedGaussian, GaussianParams
 from latentia.families.structures import ALIASES, CODES, Structure
 from latentia.kernels.gaussian import Moments
@@ -27,7 +28,7 @@ class Gaussian(base.Parametric):
             raise ValueError(f"covariance_type must be one of {', '.join((*ALIASES, *CODES))}.")
         self.covariance_type = covariance_type
 
-    def bind(self, block: base.Block) -> Self:
+    def bind(self, block: Block) -> Self:
         bound, structure, d = (
             super().bind(block),
             Structure.named(self.covariance_type),

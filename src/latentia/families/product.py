@@ -10,7 +10,8 @@ import numpy as np
 
 from latentia.data.batch import UNKNOWN, Batch
 from latentia.engine import Array, trees
-from latentia.families.base import Family, Parametric
+from latentia.families.base import Parametric
+from latentia.families.family import Family
 from latentia.families.gaussian import Gaussian
 from latentia.kernels import scores as kernel
 from latentia.kernels.gaussian import Outputs

@@ -6,6 +6,7 @@ import numpy as np
 
 from latentia.engine import Array
 from latentia.families import base
+from latentia.families.family import Block
 from latentia.families.flaws import Flaw
 from latentia.kernels.gaussian_tiles import HALF_LOG_TAU
 
@@ -28,7 +29,7 @@ class Regression(base.Parametric):
         super().__init__(**values)
         self.response = response
 
-    def bind(self, block: base.Block) -> Self:
+    def bind(self, block: Block) -> Self:
         if self.response not in block.names:
             raise ValueError(f"The response {self.response!r} is not among {block.names}.")
         if np.isnan(block.rows).any(axis=1).all():

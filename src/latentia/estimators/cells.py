@@ -1,0 +1,53 @@
+"""The columns of any table, as floats or as Python objects."""
+
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+from sklearn.utils import check_array
+
+from latentia.engine import Array
+from latentia.estimators import inputs
+
+
+class Cells(NamedTuple):
+    """A table's columns: floats, Python objects, or None for dates and the like."""
+
+    columns: dict[Any, Array | None]
+    library: Any  # of the data frame; None for an array, whose columns are numbered
+    matrix: Array | None = None  # all of it, if it is an array of floats
+
+
+def cells(X: Any, wanted: list[Any] | None = None) -> Cells:
+    if nw.dependencies.is_into_dataframe(X):
+        frame = nw.from_native(X, eager_only=True)
+        if not len(frame):
+            raise ValueError("X has no rows (0 samples).")
+        names = [name for name in frame.columns if wanted is None or name in wanted]
+        columns = {name: _from_series(frame.get_column(name)) for name in names}
+        return Cells(columns, frame.implementation)
+    if isinstance(X, list | tuple):
+        X = np.array(X, dtype=object if np.array(X).dtype.kind in "US" else None)
+    if getattr(X, "dtype", np.dtype(float)).kind not in "OUSb":
+        matrix = inputs.read(X)[0].X
+        return Cells(dict(enumerate(matrix.T)), None, matrix)
+    array = check_array(np.asarray(X, dtype=object), dtype=None, ensure_all_finite=False)
+    return Cells({j: _from_objects(column) for j, column in enumerate(array.T)}, None)
+
+
+def _from_series(series: Any) -> Array | None:
+    if series.dtype.is_numeric():
+        return series.cast(nw.Float64).to_numpy()
+    if series.dtype.is_temporal() or series.dtype.is_nested():
+        return None
+    values = np.fromiter(series.to_list(), object, len(series))
+    return values if series.dtype in (nw.Categorical, nw.Enum) else _from_objects(values)
+
+
+def _from_objects(values: Array) -> Array | None:
+    kinds = set(map(type, values))
+    if any(hasattr(kind, "isoformat") and kind.__name__ != "NaTType" for kind in kinds):
+        return None
+    if any(issubclass(kind, str | bool | np.bool_) for kind in kinds):
+        return values
+    return np.array([np.nan if inputs.is_missing(value) else float(value) for value in values])

@@ -1,0 +1,114 @@
+"""Which family models each column."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from latentia.engine import Array
+from latentia.estimators import inputs
+from latentia.estimators.cells import Cells
+from latentia.estimators.encoding import Encoding
+from latentia.estimators.inputs import listing
+from latentia.families import Categorical, Family, Gaussian
+from latentia.families.family import adapt
+
+MOST_CATEGORIES = 10_000
+_FEW_VALUES = 12  # a scale from 0 to 10 and a month both count
+_MOST_CHOSEN_CATEGORIES = 100
+_ID_NAME = re.compile(r"(^|[\W_])(id|ID|Id|key|index)$|[a-z]I[dD]$")
+_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?([T ].*)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}( .*)?")
+
+
+def plan(table: Cells, family: Any) -> Encoding:
+    """Give each column its family: the user's, or else one that suits its values."""
+    names = list(table.columns)
+    blocks: list[tuple[Family, list[Any]]] = []
+    left_out: dict[Any, str] = {}
+    asked = (
+        family if isinstance(family, Mapping) else {} if family is None else {tuple(names): family}
+    )
+    free = list(names)
+    for key, own in asked.items():
+        group = list(key) if isinstance(key, tuple) and key not in table.columns else [key]
+        for name in group:
+            if name not in free:
+                problem = "more than once" if name in names else "but X has no such column"
+                raise ValueError(f"family names column {name!r} {problem}.")
+            free.remove(name)
+        if own is None:
+            left_out |= dict.fromkeys(group, "ignored")
+        else:
+            blocks.append((adapt(own), group))
+    kinds = {name: _kind(name, table.columns[name]) for name in free}
+    chosen = Gaussian()
+    for default, kind in ((chosen, "continuous"), (Categorical(), "categorical")):
+        if group := [name for name in free if kinds[name] == kind]:
+            blocks.append((default, group))
+    left_out |= {n: kind for n, kind in kinds.items() if kind not in ("continuous", "categorical")}
+    if not blocks:
+        found = listing([f"{name!r} ({why})" for name, why in left_out.items()])
+        rows = len(next((c for c in table.columns.values() if c is not None), ()))
+        raise ValueError(f"There is no column to fit (n_samples={rows}). Left out: {found}.")
+    categories = {
+        name: _categories(name, table.columns[name])
+        for own, group in blocks
+        if isinstance(own, Categorical)
+        for name in group
+    }
+    used = chosen if "continuous" in kinds.values() else None
+    return Encoding(blocks, categories, left_out, names, table.library, used)
+
+
+def _categories(name: Any, values: Array | None) -> list[Any]:
+    found = [] if values is None else inputs.factorise(values)[1]
+    found = [value for value in found if not inputs.is_missing(value)]
+    if len(found) > MOST_CATEGORIES:
+        raise ValueError(
+            f"Column {name!r} has more than the limit of {MOST_CATEGORIES:,} categories."
+        )
+    if all(isinstance(value, float) and value.is_integer() for value in found):
+        found = list(map(int, found))
+    return sorted(found, key=lambda value: (isinstance(value, str), value))
+
+
+def _kind(name: Any, values: Array | None) -> str:
+    """ "continuous", "categorical", or why the column is left out."""
+    if values is None:
+        return "dates"
+    if values.dtype == object:
+        return _text_kind(name, values)
+    seen = values[~np.isnan(values)]
+    if not len(seen):
+        return "continuous"  # and refused there, by name
+    whole = bool((seen == seen.round()).all())
+    if not whole and len(np.unique(seen[:1000])) > 2:
+        return "continuous"
+    levels = np.unique(seen)
+    if len(levels) == 1:
+        return "constant"
+    if len(levels) <= (_FEW_VALUES if whole else 2) and 2 * len(levels) <= len(seen):
+        return "categorical"
+    named = isinstance(name, str) and _ID_NAME.search(name)
+    counting = len(values) > 10 and bool((np.diff(values) == 1).all())
+    return "identifier" if whole and (named or counting) else "continuous"
+
+
+def _text_kind(name: Any, values: Array) -> str:
+    codes, found = inputs.factorise(values)
+    counts = dict(zip(found, np.bincount(codes).tolist(), strict=True))
+    counts = {value: count for value, count in counts.items() if not inputs.is_missing(value)}
+    total, texts = sum(counts.values()), [value for value in counts if not isinstance(value, bool)]
+    if 2 * sum(counts[value] for value in texts if _DATE.fullmatch(str(value))) > total:
+        return "dates"
+    numbers = [value for value in texts if inputs.LOOKS_NUMERIC.fullmatch(str(value).strip())]
+    named = isinstance(name, str) and _ID_NAME.search(name)
+    # Measurements with an odd cell must never pass for categories: they are read, or refused.
+    if 2 * sum(map(counts.__getitem__, numbers)) > total and not named:
+        whole = all(str(value).strip().lstrip("-").isdecimal() for value in numbers)
+        if not whole or len(numbers) > _FEW_VALUES:
+            return "continuous"
+    if len(counts) > _MOST_CHOSEN_CATEGORIES or (2 * len(counts) > total and len(counts) > 2):
+        return "identifier" if 2 * len(counts) > total else "too many categories"
+    return "constant" if len(counts) == 1 else "categorical"
