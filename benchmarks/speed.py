@@ -21,6 +21,7 @@ import daal4py
 import numpy as np
 from numpy.testing import assert_allclose
 from peers import mclust
+from problems import synthetic
 from sklearn import cluster, datasets, mixture
 from stepmix import StepMix
 from threadpoolctl import threadpool_limits
@@ -143,7 +144,8 @@ def default() -> Rows:
     yield "Default fit", "Latentia", "scikit-learn", "Speed-up", "Latentia's lead in nats"
     cases = [("iris, K = 3, against n_init=10", IRIS, 3, 10, 20)]
     for name, gap in [("overlapping", 3.0), ("separated", 6.0)]:
-        cases.append((f"200,000 x 8, K = 8, {name}", clusters(200_000, 8, 8, gap)[0], 8, 1, 2))
+        cases.append((f"200,000 x 8, K = 8, {name}", clusters(200_000, 8, 8, gap)[0], 8, 1, 1))
+    cases.append(("200,000 x 8, K = 8, tilted", synthetic(200_000, 8, 8, 4.0, 0), 8, 1, 1))
     for name, X, k, n_init, repeats in cases:
         times, lead = np.zeros(2), 0.0
         for seed in range(5):

@@ -3,11 +3,15 @@
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError
+from cyclopts import App, CycloptsError, Parameter
 
 from latentia.cli.fit import fit
 
-app = App(name="latentia", help="Fit models with hidden variables by Expectation-Maximization.")
+app = App(
+    name="latentia",
+    help="Fit models with hidden variables by Expectation-Maximization.",
+    default_parameter=Parameter(show_default=False, negative=""),
+)
 app.command(fit)
 
 

@@ -17,9 +17,9 @@ def fit(
     ignore: str = "",
     labels: str = "",
     weights: str = "",
-    noise: Annotated[bool, Parameter(negative="")] = False,
+    noise: bool = False,
     seed: int = 0,
-    json: Annotated[bool, Parameter(negative="")] = False,
+    json: bool = False,
 ) -> None:
     """Fit a mixture to a CSV file: measurements, categories and missing cells.
 
@@ -50,7 +50,7 @@ def fit(
     noise
         Add a uniform component that takes the outliers. For Gaussian columns only.
     seed
-        Seeds the starts.
+        Seeds the starts. The default is 0.
     json
         Print one JSON object instead of the summary.
     """
