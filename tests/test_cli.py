@@ -81,6 +81,12 @@ def test_identifiers_and_dates_are_left_out_and_none_is_a_class(fit):
     assert result["classes"] == ["Mild", "None"]
 
 
+def test_a_bare_family_still_leaves_identifiers_out(fit, rng):
+    table = pd.DataFrame({"id": range(120), "visits": rng.poisson([3, 23] * 60)})
+    _, result, _ = fit(table.to_csv(index=False), "-k", "2", "--family", "poisson", "--json")
+    assert (result["columns"], result["left_out"]) == ({"visits": "poisson"}, {"id": "identifier"})
+
+
 def test_labels_set_the_default_size(fit):
     _, result, _ = fit(
         DATA / "iris.csv", "--labels", "species_partial", "--ignore", "species", "--json"

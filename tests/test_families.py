@@ -102,14 +102,14 @@ def test_labels_and_weights(rng, name):
 def test_draws_have_the_conditional_moments(rng, name):
     family, X, _ = make(name, rng)
     model = mixture(2, family).fit(X)
-    given = model.conditional(dict(enumerate(X[0, 1:], start=1)))
-    draws, row = given.sample(40_000)[0][:, 0], np.r_[np.nan, X[0, 1:]][None]
+    given = model.conditional({j: value for j, value in enumerate(X[0]) if j != 1})
+    draws, row = given.sample(40_000)[0][:, 0], np.where(np.arange(X.shape[1]) == 1, np.nan, X[:1])
     imputer = lt.EMImputer(2, family, covariance_type="full", random_state=0).fit(X)
-    doubt = imputer.uncertainty(row)[0, 0]
+    doubt = imputer.uncertainty(row)[0, 1]
     if name == "categorical":
-        assert (draws != given.expected()[0]).mean() == pytest.approx(doubt, abs=0.01)
+        assert (draws != given.expected()[1]).mean() == pytest.approx(doubt, abs=0.01)
     else:
-        assert draws.mean() == pytest.approx(given.expected()[0], abs=0.03 * draws.std())
+        assert draws.mean() == pytest.approx(given.expected()[1], abs=0.03 * draws.std())
         assert draws.std() == pytest.approx(doubt, rel=0.1)
 
 
@@ -295,3 +295,19 @@ def test_the_battery_finds_faults(rng, method, broken, word):
     setattr(family, method, broken)
     with pytest.raises(AssertionError, match=word):
         check_family(family, waits(rng)[0])
+
+
+def test_holes_share_the_rest_of_a_known_total(rng):
+    model = mixture(1, F.Multinomial(10)).fit(rng.multinomial(10, [0.2, 0.2, 0.6], 2000))
+    assert_allclose(
+        model.impute([[6, np.nan, np.nan], [5, 5, np.nan]]), [[6, 1, 3], [5, 5, 0]], atol=0.1
+    )
+    assert (model.conditional({0: 6}).sample(50)[0].sum(axis=1) == 4).all()
+
+
+def test_a_missing_predictor_follows_the_response(rng):
+    x = rng.normal(size=300)
+    model = mixture(1, F.Regression(1)).fit(np.c_[x, 3 * x + rng.normal(size=300) / 10])
+    assert model.impute([[np.nan, 6]])[0, 0] == pytest.approx(2, abs=0.05)
+    with pytest.raises(ValueError, match="does not model its predictors"):
+        model.marginal([1])

@@ -223,3 +223,41 @@ def test_draws_include_parameter_uncertainty(rng):
     assert np.std([draw[20:].mean() for draw in draws]) == pytest.approx(
         X[:20].std() / 20**0.5, rel=0.3
     )
+
+
+@pytest.mark.parametrize("unknown", [np.nan, None])
+def test_minus_one_and_one_are_two_classes(iris, unknown):
+    y = ([-1] * 9 + [unknown] * 41) + ([1] * 9 + [unknown] * 41)
+    model = lt.MixtureClassifier(random_state=0).fit(iris[:100], y)
+    assert_array_equal(model.predict(iris[:100]), np.repeat([-1, 1], 50))
+
+
+def test_weights_choose_families_as_repeats_do():
+    table = pd.DataFrame({"deaths": range(12), "site": list("abcdefghabcd"), "x": [1, 2, 3] * 4})
+    weights = np.arange(12) * 3
+    with pytest.warns(lt.DataWarning):  # of the value in the row that weighs nothing
+        one = lt.Mixture().fit(table, sample_weight=weights)
+    other = lt.Mixture().fit(table.loc[table.index.repeat(weights)])
+    assert (one.families_, one.n_parameters_) == (other.families_, other.n_parameters_)
+    assert one.log_likelihood_ == pytest.approx(other.log_likelihood_)
+
+
+def test_codes_are_categories_and_an_index_is_a_measurement(rng):
+    codes = rng.integers(20, size=200)
+    table = pd.DataFrame({"zip": pd.Categorical(codes + 9000), "pad": [f"{c:05}" for c in codes]})
+    model = lt.Mixture().fit(table.assign(heat_index=rng.integers(60, 110, 200)))
+    assert list(model.families_.values()) == ["categorical", "categorical", "gaussian"]
+
+
+def test_imputing_one_row_at_a_time(penguins):
+    imputer = lt.EMImputer(2, covariance_type="tied", random_state=0).fit(penguins)
+    row, expected = penguins[3:4], imputer.transform(penguins).iloc[3]
+    for types in ({"sex": float}, {"sex": object}, {"sex": "category"}, {"body_mass_g": "UInt8"}):
+        filled = imputer.transform(row.astype(types))
+        assert (filled.sex.item(), filled.notna().all().all()) == (expected.sex, True)
+    assert filled.body_mass_g.dtype == "UInt8"
+    types = {"sex": pl.String, "body_mass_g": pl.Int32, "bill_depth_mm": pl.Decimal(9, 2)}
+    filled = imputer.transform(polars(row).cast(types))
+    assert {name: filled.schema[name] for name in types} == types
+    assert filled["body_mass_g"].item() == round(expected.body_mass_g)
+    assert filled["bill_length_mm"].item() == pytest.approx(expected.bill_length_mm)

@@ -5,6 +5,7 @@ import json
 import re
 import sys
 import warnings
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,14 +59,22 @@ class Model(NamedTuple):
 
 
 def run(path: Path, choice: Choice, model: Model, *, as_json: bool) -> None:
+    try:
+        copy_context().run(_run, path, choice, model, as_json)  # it renames the rows
+    except ValueError as error:
+        raise ValueError(_as_options(str(error))) from None
+
+
+def _run(path: Path, choice: Choice, model: Model, as_json: bool) -> None:
     counts, covariance = _counts(model.components), _covariance(model.covariance)
     if model.seed < 0 or model.seed >= 2**32:
         raise ValueError(f"--seed must be from 0 to {2**32 - 1}, not {model.seed}.")
     table = tables.read(path)
+    inputs.row_name.set(table.line)
     X, left_out = _features(table, choice)
     labels = table.labels(choice.labels) if choice.labels else None
     weights = table.numbers(choice.weights).to_numpy() if choice.weights else None
-    fitted, X, unused = _estimator(X, model)
+    fitted, X, unused = _estimator(X, weights, model)
     left_out = {name: why for name in table.cells.columns if (why := (left_out | unused).get(name))}
     notes = [f"Left out: {', '.join(f'{n} ({why})' for n, why in left_out.items())}"] * bool(
         left_out
@@ -77,22 +86,16 @@ def run(path: Path, choice: Choice, model: Model, *, as_json: bool) -> None:
     counts = counts or range(1, 10)
     covariance = covariance or ("full" if len(counts) == 1 else "all")
 
-    token = inputs.row_name.set(table.line)
-    try:
-        with (
-            warnings.catch_warnings(record=True) as caught,
-            on_first_compile(lambda: _say(_COMPILING)),
-        ):
-            warnings.simplefilter("always")
-            if len(counts) == 1 and covariance != "all":
-                fitted.set_params(n_components=counts[0], covariance_type=covariance)
-                fitted.fit(X, sample_weight=weights, labels=labels)
-            else:
-                fitted = select(fitted, X, counts, covariance, sample_weight=weights, labels=labels)
-    except ValueError as error:
-        raise ValueError(_as_options(str(error))) from None
-    finally:
-        inputs.row_name.reset(token)
+    with (
+        warnings.catch_warnings(record=True) as caught,
+        on_first_compile(lambda: _say(_COMPILING)),
+    ):
+        warnings.simplefilter("always")
+        if len(counts) == 1 and covariance != "all":
+            fitted.set_params(n_components=counts[0], covariance_type=covariance)
+            fitted.fit(X, sample_weight=weights, labels=labels)
+        else:
+            fitted = select(fitted, X, counts, covariance, sample_weight=weights, labels=labels)
     messages = [_as_options(str(warning.message)) for warning in caught]
     for line in notes + [f"Warning: {message}" for message in messages]:
         _say(line)
@@ -145,7 +148,9 @@ def _features(table: tables.Table, choice: Choice) -> tuple[pl.DataFrame, dict[s
     return pl.DataFrame([table.typed(name) for name in names]), left_out
 
 
-def _estimator(X: pl.DataFrame, model: Model) -> tuple[Any, pl.DataFrame, dict[str, str]]:
+def _estimator(
+    X: pl.DataFrame, weights: Any, model: Model
+) -> tuple[Any, pl.DataFrame, dict[str, str]]:
     """The estimator that suits the columns, those that it fits, and why it leaves out the rest."""
     named = {
         name: kind.lower() for name, _, kind in (e.rpartition("=") for e in _names(model.family))
@@ -153,15 +158,14 @@ def _estimator(X: pl.DataFrame, model: Model) -> tuple[Any, pl.DataFrame, dict[s
     if strangers := set(named.values()) - set(_FAMILIES):
         raise ValueError(f"--family takes {', '.join(_FAMILIES)}; not {min(strangers)!r}.")
     if general := named.pop("", None):
-        fits = {name: X[name].dtype.is_numeric() or general == "categorical" for name in X.columns}
-        named = {name: general if fit else "" for name, fit in fits.items()} | named
+        useless = planning.plan(cells(X), None, weights).left_out
+        takes = {name: X[name].dtype.is_numeric() or general == "categorical" for name in X.columns}
+        named = {n: general * takes[n] for n in X.columns if n not in useless} | named
     family: dict[Any, Any] = {}
     for kind in dict.fromkeys(named.values()):
         own = _FAMILIES[kind]() if kind else None
-        if isinstance(own, families.Gaussian) and model.covariance not in ("", "all"):
-            own.covariance_type = _covariance(model.covariance)
         family[tuple(name for name in named if named[name] == kind)] = own
-    plan = planning.plan(cells(X), family)
+    plan = planning.plan(cells(X), family, weights)
     unused = {name: "text" if why == "ignored" else why for name, why in plan.left_out.items()}
     X = X[[name for name in X.columns if name not in unused]]
     if all(own.name == "gaussian" for own, _ in plan.blocks):

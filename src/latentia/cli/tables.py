@@ -65,7 +65,10 @@ class Table:
         numeric = text.cast(pl.Float64, strict=False).is_not_null()
         if not numeric.all():
             numeric |= text.str.contains(f"^{LOOKS_NUMERIC.pattern}$")
-        return self.numbers(name) if 2 * numeric.sum() >= len(text) else self.cells[name]
+        if 2 * numeric.sum() >= len(text):
+            return self.numbers(name)
+        lowered = self.cells[name].str.to_lowercase()
+        return lowered if lowered.drop_nulls().is_in(["true", "false"]).all() else self.cells[name]
 
 
 def _without(cells: pl.Series, spellings: tuple[str, ...]) -> pl.Series:

@@ -16,6 +16,7 @@ class Cells(NamedTuple):
     columns: dict[Any, Array | None]
     library: Any  # of the data frame; None for an array, whose columns are numbered
     matrix: Array | None = None  # all of it, if it is an array of floats
+    declared: frozenset[Any] = frozenset()  # the columns whose type is categorical
 
 
 def cells(X: Any, wanted: list[Any] | None = None) -> Cells:
@@ -25,7 +26,10 @@ def cells(X: Any, wanted: list[Any] | None = None) -> Cells:
             raise ValueError("X has no rows (0 samples).")
         names = [name for name in frame.columns if wanted is None or name in wanted]
         columns = {name: _from_series(frame.get_column(name)) for name in names}
-        return Cells(columns, frame.implementation)
+        declared = frozenset(
+            name for name in names if frame.get_column(name).dtype in (nw.Categorical, nw.Enum)
+        )
+        return Cells(columns, frame.implementation, None, declared)
     if isinstance(X, list | tuple):
         X = np.array(X, dtype=object if np.array(X).dtype.kind in "US" else None)
     if getattr(X, "dtype", np.dtype(float)).kind not in "OUSb":
@@ -48,6 +52,6 @@ def _from_objects(values: Array) -> Array | None:
     kinds = set(map(type, values))
     if any(hasattr(kind, "isoformat") and kind.__name__ != "NaTType" for kind in kinds):
         return None
-    if any(issubclass(kind, str | bool | np.bool_) for kind in kinds):
+    if any(issubclass(kind, str | bytes | bool | np.bool_) for kind in kinds):
         return values
     return np.array([np.nan if inputs.is_missing(value) else float(value) for value in values])

@@ -27,8 +27,8 @@ _PASSED_ON = ("covariance_type", "tol", "max_iter", "n_init", "random_state", "n
 class MixtureClassifier(ClassifierMixin, BaseEstimator):
     """Models each class as one or more components of a `Mixture`.
 
-    In `y`, None, NaN and -1 mark an unlabelled row. Only if -1 and 1 are all that `y` holds is -1
-    a class.
+    In `y`, None, NaN and -1 mark an unlabelled row. Only if 1 is the sole other class is -1
+    a class too.
 
     Parameters
     ----------
@@ -157,12 +157,13 @@ def _read_target(y: Any, fitted: Array | None = None) -> tuple[Array, Array]:
         values = values[:, 0]
     if values.dtype.kind == "c":
         raise ValueError("Complex data not supported in y.")
-    if values.dtype.kind in "if":
-        if np.isinf(values).any() or (values % 1 > 0).any():
-            raise ValueError("Unknown label type: y is continuous or infinite, and not classes.")
-        signs = np.unique(values) if fitted is None else fitted
-        if signs.tolist() == [-1, 1]:
-            return np.where(np.isnan(values), UNKNOWN, values > 0), signs
+    if values.dtype.kind == "f" and (np.isinf(values).any() or (values % 1 > 0).any()):
+        raise ValueError("Unknown label type: y is continuous or infinite, and not classes.")
+    codes, found = inputs.factorise(values)
+    known = {label for label in found if not inputs.is_missing(label)}
+    if (known if fitted is None else set(fitted.tolist())) == {-1, 1} >= known:
+        sides = [UNKNOWN if inputs.is_missing(label) else label > 0 for label in found]
+        return np.array(sides, np.intp)[codes], np.array([-1, 1])
     codes, classes = inputs.read_labels(values, len(values), "y")
     if not len(classes):
         raise ValueError("y has no labelled rows.")

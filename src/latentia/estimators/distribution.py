@@ -12,6 +12,7 @@ from latentia.data.batch import Batch
 from latentia.engine import Array
 from latentia.estimators import inputs
 from latentia.estimators.cells import Cells
+from latentia.families import Regression
 from latentia.models import imputation
 
 if TYPE_CHECKING:
@@ -34,6 +35,14 @@ class Distribution:
         self._model, self._params = fitted._fitted()
         self._redundancy, self._seed = fitted._redundancy, fitted.random_state
         self.columns = inputs.other_columns(list(fitted.families_), list(given), columns)
+        for names, family, _ in fitted.blocks_:
+            if isinstance(family, Regression) and family.response in (*given, *self.columns):
+                covered = given if family.response in given else [*given, *self.columns]
+                if lacking := [repr(name) for name in names if name not in covered]:
+                    raise ValueError(
+                        f"Regression does not model its predictors, so {family.response!r} "
+                        f"cannot be used without {inputs.listing(lacking)}."
+                    )
         self._row = np.full((1, len(self._encoding.names)), np.nan)
         if given:
             values = {name: np.array([value], dtype=object) for name, value in given.items()}

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import narwhals as nw
@@ -24,7 +25,6 @@ class Encoding:
     left_out: dict[Any, str]
     all_names: list[Any]
     library: Any
-    chosen: Family | None  # the Gaussian block that was chosen from the column types
 
     @property
     def names(self) -> list[Any]:
@@ -92,7 +92,7 @@ class Encoding:
         if framed:
             frame = nw.from_native(original, eager_only=True).clone()
         else:
-            text = isinstance(original, list | tuple) and cells(original).matrix is None
+            text = np.asarray(original).dtype.kind in "US"  # of fixed width, which would cut a fill
             array = np.array(original, dtype=object if text else None)
         for j, name in enumerate(self.names if batch.has_holes else ()):
             rows, position = np.flatnonzero(np.isnan(batch.X[:, j])), self.all_names.index(name)
@@ -130,13 +130,32 @@ class Encoding:
 
 
 def _patch(series: Any, rows: Array, values: Array) -> Any:
-    if len(rows) == len(series) and not series.dtype.is_float():  # its type says nothing
-        return nw.new_series(series.name, values.tolist(), backend=series.implementation)
-    if series.dtype.is_integer() or series.dtype == nw.Boolean:
-        values = values.astype(float).round().astype(int if series.dtype.is_integer() else bool)
-    elif series.dtype.is_float():
-        values = values.astype(np.float32 if series.dtype == nw.Float32 else float)
-    return series.scatter(rows.tolist(), values.tolist())
+    """The column with `values` in these rows, and its own type wherever that can hold them."""
+    dtype, fills = series.dtype, values.tolist()
+    numbers = all(isinstance(value, int | float) and not isinstance(value, bool) for value in fills)
+    if dtype.is_integer() and numbers:
+        limits = np.iinfo(type(dtype).__name__.lower().replace("128", "64"))
+        fills = [min(max(round(value), limits.min), limits.max) for value in fills]
+    elif dtype.is_float() and numbers:
+        fills = values.astype(np.float32 if dtype == nw.Float32 else float).tolist()
+    elif dtype == nw.Boolean:
+        fills = [bool(round(value)) for value in fills]
+    elif dtype == nw.String and not isinstance(fills[0], bool) and not _holds_objects(series):
+        fills = list(map(str, fills))
+    elif series.implementation.is_pandas() and dtype in (nw.Categorical, nw.Enum):
+        native = series.to_native()
+        new = [value for value in dict.fromkeys(fills) if value not in native.cat.categories]
+        series = nw.from_native(native.cat.add_categories(new), series_only=True)
+    elif not (dtype in (nw.Categorical, nw.Enum) or _holds_objects(series)):
+        merged = np.array(series.to_list(), dtype=object)
+        merged[rows] = [Decimal(str(value)) for value in fills] if dtype == nw.Decimal else fills
+        kept = dtype if dtype == nw.Decimal else None
+        return nw.new_series(series.name, merged.tolist(), kept, backend=series.implementation)
+    return series.scatter(rows.tolist(), fills)
+
+
+def _holds_objects(series: Any) -> bool:
+    return series.implementation.is_pandas() and series.to_native().dtype == object
 
 
 def _number(name: Any, value: Any, codes: Array, code: int) -> float:

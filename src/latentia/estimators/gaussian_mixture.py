@@ -192,7 +192,7 @@ class GaussianMixture(MixtureMethods):
 
     def marginal(self, columns: Sequence[Any]) -> Self:
         """The mixture of some of the columns, named as in the fit or numbered from 0."""
-        return self._given({}, list(columns))
+        return self._given({}, inputs.as_list(columns))
 
     def conditional(self, given: Mapping[Any, float]) -> Self:
         """The mixture of the other columns, given these values."""

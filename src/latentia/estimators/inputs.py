@@ -94,10 +94,15 @@ def require_columns(wanted: list[Any], present: list[Any]) -> None:
         raise ValueError(f"X lacks columns that the model was fitted to: {listing(absent)}.")
 
 
+def as_list(columns: Any) -> list[Any]:
+    return [columns] if isinstance(columns, str | numbers.Integral) else list(columns)
+
+
 def other_columns(names: list[Any], given: list[Any], chosen: list[Any] | None) -> list[Any]:
     """The `chosen` columns of a model, or by default all that are not `given`."""
     if strangers := [repr(name) for name in [*given, *(chosen or ())] if name not in names]:
-        raise ValueError(f"The model has no column {listing(strangers)}.")
+        known = listing(list(map(repr, names)))
+        raise ValueError(f"The model has no column {listing(strangers)}. It has {known}.")
     chosen = [name for name in names if name not in given] if chosen is None else chosen
     if not chosen or len(set(chosen)) < len(chosen):
         raise ValueError("The distribution needs one column or more, each named once.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from latentia.data.batch import Batch
 from latentia.engine import Array
-from latentia.estimators import diagnosis, planning, summary
+from latentia.estimators import diagnosis, inputs, planning, summary
 from latentia.estimators.cells import cells
 from latentia.estimators.distribution import Distribution
 from latentia.estimators.mixture_methods import SHARED_CONSTRAINTS, MixtureMethods
@@ -37,7 +37,7 @@ class Mixture(MixtureMethods):
         a Gaussian; text, booleans and few-valued integers are categorical; identifiers, dates and
         constants are left out.
     covariance_type : str
-        The structure of the Gaussian that is chosen by type.
+        The structure of each Gaussian or t family that does not set its own.
     weights_init : array-like, optional
         Starting weights. With `fix_weights`, they are kept.
     tol, max_iter, n_init, accelerate, random_state, n_threads
@@ -100,7 +100,7 @@ class Mixture(MixtureMethods):
     def marginal(self, columns: Sequence[Any]) -> Distribution:
         """The distribution of some of the columns."""
         self._require("weights_")
-        return Distribution(self, {}, list(columns))
+        return Distribution(self, {}, inputs.as_list(columns))
 
     def conditional(self, given: Mapping[Any, Any]) -> Distribution:
         """The distribution of the other columns, given these values."""
@@ -119,12 +119,13 @@ class Mixture(MixtureMethods):
             reasons = (f"{summary.printable(name)} ({why})" for name, why in self.left_out_.items())
             legend.append(f"left out: {', '.join(reasons)}")
         legend.append("Cells are mean (standard deviation), a category's share, or a coefficient.")
-        title = "Mixture" + f", {self.covariance_type} covariances" * bool(self._encoding.chosen)
+        kinds = {f.covariance_type for _, f, _ in self.blocks_ if isinstance(f, Gaussian)}
+        title = "Mixture" + f", {' and '.join(sorted(map(str, kinds)))} covariances" * bool(kinds)
         return summary.describe(self, title, len(self.families_), rows, legend, notes)
 
     def _prepare(self, X: Any, sample_weight: Any, labels: Any, sums: bool) -> Training:
         table = cells(X)
-        plan = planning.plan(table, self.family)
+        plan = planning.plan(table, self.family, sample_weight)
         joint = [isinstance(f, Gaussian) and not f.given for f, names in plan.blocks for _ in names]
         batch = plan.encode(table)
         training = measure(batch, plan.names, sample_weight, labels, np.array(joint), sums)

@@ -17,11 +17,11 @@ from latentia.families.family import adapt
 MOST_CATEGORIES = 10_000
 _FEW_VALUES = 12  # a scale from 0 to 10 and a month both count
 _MOST_CHOSEN_CATEGORIES = 100
-_ID_NAME = re.compile(r"(^|[\W_])(id|ID|Id|key|index)$|[a-z]I[dD]$")
+_ID_NAME = re.compile(r"(^|[\W_])(id|ID|Id)$|^(key|index)$|[a-z]I[dD]$")
 _DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?([T ].*)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}( .*)?")
 
 
-def plan(table: Cells, family: Any) -> Encoding:
+def plan(table: Cells, family: Any, sample_weight: Any = None) -> Encoding:
     """Give each column its family: the user's, or else one that suits its values."""
     names = list(table.columns)
     blocks: list[tuple[Family, list[Any]]] = []
@@ -41,24 +41,27 @@ def plan(table: Cells, family: Any) -> Encoding:
             left_out |= dict.fromkeys(group, "ignored")
         else:
             blocks.append((adapt(own), group))
-    kinds = {name: _kind(name, table.columns[name]) for name in free}
-    chosen = Gaussian()
-    for default, kind in ((chosen, "continuous"), (Categorical(), "categorical")):
+    rows = len(next((column for column in table.columns.values() if column is not None), ()))
+    weights = inputs.read_weights(sample_weight, rows) if rows else None
+    used = slice(None) if weights is None else weights > 0
+    columns = {name: None if c is None else c[used] for name, c in table.columns.items()}
+    # Whole weights stand for repeated rows, which change what looks like a category.
+    repeats = 1.0 if weights is None or (weights % 1).any() else weights[used].mean()
+    kinds = {name: _kind(name, columns[name], name in table.declared, repeats) for name in free}
+    for default, kind in ((Gaussian(), "continuous"), (Categorical(), "categorical")):
         if group := [name for name in free if kinds[name] == kind]:
             blocks.append((default, group))
     left_out |= {n: kind for n, kind in kinds.items() if kind not in ("continuous", "categorical")}
     if not blocks:
         found = listing([f"{name!r} ({why})" for name, why in left_out.items()])
-        rows = len(next((c for c in table.columns.values() if c is not None), ()))
         raise ValueError(f"There is no column to fit (n_samples={rows}). Left out: {found}.")
     categories = {
-        name: _categories(name, table.columns[name])
+        name: _categories(name, columns[name])
         for own, group in blocks
         if isinstance(own, Categorical)
         for name in group
     }
-    used = chosen if "continuous" in kinds.values() else None
-    return Encoding(blocks, categories, left_out, names, table.library, used)
+    return Encoding(blocks, categories, left_out, names, table.library)
 
 
 def _categories(name: Any, values: Array | None) -> list[Any]:
@@ -73,12 +76,12 @@ def _categories(name: Any, values: Array | None) -> list[Any]:
     return sorted(found, key=lambda value: (isinstance(value, str), value))
 
 
-def _kind(name: Any, values: Array | None) -> str:
+def _kind(name: Any, values: Array | None, declared: bool, repeats: float) -> str:
     """ "continuous", "categorical", or why the column is left out."""
     if values is None:
         return "dates"
     if values.dtype == object:
-        return _text_kind(name, values)
+        return _text_kind(name, values, declared, repeats)
     seen = values[~np.isnan(values)]
     if not len(seen):
         return "continuous"  # and refused there, by name
@@ -88,27 +91,34 @@ def _kind(name: Any, values: Array | None) -> str:
     levels = np.unique(seen)
     if len(levels) == 1:
         return "constant"
-    if len(levels) <= (_FEW_VALUES if whole else 2) and 2 * len(levels) <= len(seen):
+    if len(levels) <= (_FEW_VALUES if whole else 2) and 2 * len(levels) <= len(seen) * repeats:
         return "categorical"
     named = isinstance(name, str) and _ID_NAME.search(name)
-    counting = len(values) > 10 and bool((np.diff(values) == 1).all())
+    counting = repeats < 2 and len(values) > 10 and bool((np.diff(values) == 1).all())
     return "identifier" if whole and (named or counting) else "continuous"
 
 
-def _text_kind(name: Any, values: Array) -> str:
+def _text_kind(name: Any, values: Array, declared: bool, repeats: float) -> str:
     codes, found = inputs.factorise(values)
     counts = dict(zip(found, np.bincount(codes).tolist(), strict=True))
     counts = {value: count for value, count in counts.items() if not inputs.is_missing(value)}
     total, texts = sum(counts.values()), [value for value in counts if not isinstance(value, bool)]
+    if declared and 1 < len(counts) <= _MOST_CHOSEN_CATEGORIES:
+        return "categorical"
     if 2 * sum(counts[value] for value in texts if _DATE.fullmatch(str(value))) > total:
         return "dates"
     numbers = [value for value in texts if inputs.LOOKS_NUMERIC.fullmatch(str(value).strip())]
-    named = isinstance(name, str) and _ID_NAME.search(name)
+    padded = sum(bool(re.fullmatch(r"0\d+", str(value))) for value in numbers)  # codes, like 00137
+    named = (
+        declared or 10 * padded > len(numbers) or (isinstance(name, str) and _ID_NAME.search(name))
+    )
     # Measurements with an odd cell must never pass for categories: they are read, or refused.
     if 2 * sum(map(counts.__getitem__, numbers)) > total and not named:
         whole = all(str(value).strip().lstrip("-").isdecimal() for value in numbers)
         if not whole or len(numbers) > _FEW_VALUES:
             return "continuous"
-    if len(counts) > _MOST_CHOSEN_CATEGORIES or (2 * len(counts) > total and len(counts) > 2):
-        return "identifier" if 2 * len(counts) > total else "too many categories"
+    if 2 * len(counts) > total * repeats and len(counts) > 2:
+        return "identifier"
+    if len(counts) > _MOST_CHOSEN_CATEGORIES:
+        return "too many categories"
     return "constant" if len(counts) == 1 else "categorical"

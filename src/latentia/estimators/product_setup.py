@@ -1,5 +1,6 @@
 """A `Mixture`'s arguments, turned into a product of families."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -23,17 +24,20 @@ class ProductSetup(Setup):
         encoding, k = training.encoding, estimator.n_components
         assert encoding is not None
         position = {encoding.names[j]: at for at, j in enumerate(training.redundancy.kept)}
-        self.families, self.structure = [], "VVV"
+        self.families, width = [], 0
         for family, group in encoding.blocks:
             if not (names := [name for name in group if name in position]):
                 continue
-            if family is encoding.chosen:
-                family = Gaussian(estimator.covariance_type)
-                self.structure = Structure.named(estimator.covariance_type).simplest(k, len(names))
+            if isinstance(family, Gaussian) and family.covariance_type is None:
+                family = copy(family)
+                family.covariance_type, width = estimator.covariance_type, max(width, len(names))
             own = [position[name] for name in names]
             levels = [len(encoding.categories.get(name, ())) for name in names]
             columns, rows = trees.take(training.columns, own), training.sample.batch.X[:, own]
             self.families.append(family.bind(Block(names, columns, rows, levels)))
+        self.structure = (
+            Structure.named(estimator.covariance_type).simplest(k, width) if width else "VVV"
+        )
         self.weights = None
         if estimator.weights_init is not None:
             self.weights = read_mixing_weights(estimator.weights_init, k, False, "weights_init")

@@ -76,7 +76,7 @@ class Family(ABC):
 
     def conditional(self, params: Any, X: Array) -> tuple[Array, Array]:
         """Each missing cell's mean and variance given its row, broadcastable to (n, K, d)."""
-        raise NotImplementedError(f"{type(self).__name__} has no conditional method.")
+        raise NotImplementedError(f"To impute, the {self.name} family needs a conditional method.")
 
     def complete(self, params: Any, X: Array, states: Array, rng: np.random.Generator) -> Array:
         """The rows, with holes drawn from these components. Right for independent columns."""
@@ -105,9 +105,11 @@ def adapt(family: Any) -> Family:
     """Lend the defaults of `Family` to any object that has its four required methods."""
     if isinstance(family, Family):
         return family
+    if isinstance(family, type):
+        raise TypeError(f"A family is an instance: write {family.__name__}().")
     for name in sorted(Family.__abstractmethods__):
-        if isinstance(family, type) or not callable(getattr(family, name, None)):
-            raise TypeError(f"{family!r} is not a family instance: it needs a {name} method.")
+        if not callable(getattr(family, name, None)):
+            raise TypeError(f"{family!r} is not a family: it needs a {name} method.")
     return _Adapted(family)
 
 

@@ -16,22 +16,23 @@ from latentia.kernels.gaussian import Moments
 class Gaussian(base.Parametric):
     """A multivariate Gaussian, with any `covariance_type` that `GaussianMixture` takes.
 
-    Its covariances are (K, d) for the diagonal structures, and (K, d, d) for the others.
+    By default it has the estimator's. Its covariances are (K, d) for the diagonal structures, and
+    (K, d, d) for the others.
     """
 
     links: ClassVar = {"means": base.FREE, "covariances": base.FREE}
     core: FusedGaussian
 
-    def __init__(self, covariance_type: str = "full", **values: Any) -> None:
+    def __init__(self, covariance_type: str | None = None, **values: Any) -> None:
         super().__init__(**values)
-        if covariance_type not in (*ALIASES, *CODES):
+        if covariance_type not in (None, *ALIASES, *CODES):
             raise ValueError(f"covariance_type must be one of {', '.join((*ALIASES, *CODES))}.")
         self.covariance_type = covariance_type
 
     def bind(self, block: Block) -> Self:
         bound, structure, d = (
             super().bind(block),
-            Structure.named(self.covariance_type),
+            Structure.named(self.covariance_type or "full"),
             len(block.names),
         )
         shapes = {"means": (d,), "covariances": (d,) if structure.diagonal else (d, d)}

@@ -16,7 +16,8 @@ class MultinomialParams(NamedTuple):
 class Multinomial(base.Parametric):
     """Each row's counts, given their total. With holes, the observed counts given theirs.
 
-    `n_trials` is the total of a sampled row; by default, the median total of the data.
+    With `n_trials`, a row's holes share what is left of it. A sampled row has that total or, by
+    default, the median total of the data.
     """
 
     support, discrete = "whole numbers from 0", True
@@ -57,19 +58,27 @@ class Multinomial(base.Parametric):
         return rng.multinomial(self._usual_total(), params.probabilities[states]).astype(float)
 
     def conditional(self, params: MultinomialParams, X: Array) -> tuple[Array, Array]:
-        (counts, seen), chances = base.observed(X), np.maximum(params.probabilities, base.TINY)
-        total, usual = counts.sum(axis=1)[:, None, None], self._usual_total()
-        odds = base.ratio(chances, base.linear(chances, seen)[..., None], 0.0)
-        means = np.where(odds > 0, total * odds, usual * chances)
-        return means, means * np.where(odds > 0, 1 + odds, 1 - chances)
+        holes, chances = np.isnan(X)[:, None], np.maximum(params.probabilities, base.TINY)
+        left, known = (values[:, None, None] for values in self._remainder(X))
+        shares = chances / np.maximum((chances * holes).sum(axis=-1, keepdims=True), base.TINY)
+        odds = chances / np.maximum((chances * ~holes).sum(axis=-1, keepdims=True), base.TINY)
+        means = np.where(known, left * shares, np.nansum(X, axis=1)[:, None, None] * odds)
+        return means, means * np.where(known, np.maximum(1 - shares, 0), 1 + odds)
 
     def complete(
         self, params: MultinomialParams, X: Array, states: Array, rng: np.random.Generator
     ) -> Array:
         holes, chances = np.isnan(X), np.maximum(params.probabilities[states], base.TINY)
+        (left, known), shares = self._remainder(X), chances * holes + 1e-300
+        shared = rng.multinomial(left.astype(int), shares / shares.sum(axis=1, keepdims=True))
         draws = base.ratio(rng.gamma(np.nansum(X, axis=1)), (chances * ~holes).sum(axis=1), 0.0)
-        filled = np.where(holes, rng.poisson(np.minimum(draws[:, None] * chances, 1e15)), X)
-        return np.where(holes.all(axis=1, keepdims=True), self.sample(params, states, rng), filled)
+        open_ended = rng.poisson(np.minimum(draws[:, None] * chances, 1e15))
+        return np.where(holes, np.where(known[:, None], shared, open_ended), X)
+
+    def _remainder(self, X: Array) -> tuple[Array, Array]:
+        """How many trials each row's holes share, and whether that is known."""
+        known = np.isnan(X).sum(axis=1) >= (X.shape[1] if self.n_trials is None else 0)
+        return np.maximum(self._usual_total() - np.nansum(X, axis=1), 0), known
 
     def embed(self, X: Array) -> Array:
         counts = base.observed(X)[0]

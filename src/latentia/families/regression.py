@@ -8,6 +8,7 @@ from latentia.engine import Array
 from latentia.families import base
 from latentia.families.family import Block
 from latentia.families.flaws import Flaw
+from latentia.families.gaussian import Gaussian
 from latentia.kernels.gaussian_tiles import HALF_LOG_TAU
 
 
@@ -80,24 +81,12 @@ class Regression(base.Parametric):
     def complete(
         self, params: RegressionParams, X: Array, states: Array, rng: np.random.Generator
     ) -> Array:
-        drawn = rng.multivariate_normal(
-            *self._spread(), len(X), method="eigh", check_valid="ignore"
-        )
-        drawn = np.where(np.isnan(X), drawn, X)
-        line = self._line(params, drawn)[np.arange(len(X)), states]
-        drawn[:, self.target] = rng.normal(line, params.sigmas[states, 0])
-        return np.where(np.isnan(X), drawn, X)
+        gaussian, joint = self._joint(params)
+        return gaussian.complete(joint, X, states, rng)
 
     def conditional(self, params: RegressionParams, X: Array) -> tuple[Array, Array]:
-        centre, covariance = self._spread()
-        holes, shape = np.isnan(X), (len(X), *params.coefficients.shape)
-        means, variances = centre + np.zeros(shape), covariance.diagonal() + np.zeros(shape)
-        slopes = np.insert(params.coefficients[:, 1:], self.target, 0, axis=1) * holes[:, None]
-        means[..., self.target] = self._line(params, np.where(holes, centre, X))
-        variances[..., self.target] = params.sigmas[:, 0] ** 2 + np.vecdot(
-            slopes @ covariance, slopes
-        )
-        return means, variances
+        gaussian, joint = self._joint(params)
+        return gaussian.conditional(joint, X)
 
     def to_vector(self, params: RegressionParams, shape: tuple[int, ...]) -> Array:
         unit = self.block.columns.scale[self.target]
@@ -148,10 +137,15 @@ class Regression(base.Parametric):
         slopes = standard[..., 1:] / scale
         return np.concatenate([(standard[..., 0] + level - slopes @ centre)[..., None], slopes], -1)
 
-    def _line(self, params: RegressionParams, X: Array) -> Array:
-        predictors = np.delete(X, self.target, axis=1)
-        return params.coefficients[:, 0] + predictors @ params.coefficients[:, 1:].T
-
-    def _spread(self) -> tuple[Array, Array]:
+    def _joint(self, params: RegressionParams) -> tuple[Gaussian, Any]:
+        """Each component as a Gaussian over all the columns, if the predictors were one."""
         rows = self.block.rows[~np.isnan(self.block.rows).any(axis=1)]
-        return rows.mean(axis=0), np.atleast_2d(np.cov(rows.T, bias=True))
+        (k, d), target = params.coefficients.shape, self.target
+        maps = np.tile(np.eye(d), (k, 1, 1))
+        maps[:, target] = np.insert(params.coefficients[:, 1:], target, 0, axis=1)
+        means = maps @ rows.mean(axis=0)
+        covariances = maps @ np.atleast_2d(np.cov(rows.T, bias=True)) @ maps.mT
+        means[:, target] += params.coefficients[:, 0]
+        covariances[:, target, target] += params.sigmas[:, 0] ** 2
+        gaussian = Gaussian().bind(self.block)
+        return gaussian, gaussian.core.params(means, covariances)

@@ -30,7 +30,7 @@ class StudentT(Gaussian):
     links: ClassVar = Gaussian.links | {"df": base.LOG}
 
     def __init__(
-        self, df: float | None = None, covariance_type: str = "full", **values: Any
+        self, df: float | None = None, covariance_type: str | None = None, **values: Any
     ) -> None:
         super().__init__(covariance_type, **values)
         if df is not None and not 0 < df < np.inf:
