@@ -212,7 +212,7 @@ def latent() -> Rows:
             model = Started(k, measurement=name, abs_tol=0.0, max_iter=iterations, progress_bar=0)
             return model.fit(X).weights_, model.n_iter_
 
-        times, weights = per_iteration(own, peer, repeats=3)
+        times, weights = per_iteration(own, peer)
         assert_allclose(*weights, atol=1e-8)
         yield versus(f"{name} items, K = {k}", *times)
 

@@ -48,7 +48,7 @@ def select(
 ) -> E:
     """Fit every combination of size and structure, and return the best as a fitted estimator.
 
-    Every candidate gets a quick fit, and the leaders get the full search. A degenerate fit wins
+    Every candidate gets a quick fit, and the leaders get the search. A degenerate fit wins
     only if nothing else is left.
 
     Parameters

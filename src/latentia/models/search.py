@@ -199,7 +199,7 @@ class Search:
 
     def _patience(self, easy: bool, effort: float) -> int:
         """Races without progress before the search ends."""
-        if self.rough or effort < 1:
+        if self.rough or effort < 0.25:
             return 1 if easy else 2
         return 2 if easy else _PATIENCE
 

@@ -1,4 +1,4 @@
-"""Fitting a grid of candidates: a quick fit for each, then the full search for the contenders.
+"""Fitting a grid of candidates: a quick fit for each, then the search for the contenders.
 
 Candidates share work. At each number of components a few scouts race fresh starts and splits of
 the level below, and every other candidate starts from where the scouts ended.
@@ -18,9 +18,9 @@ from latentia.models import fitting
 from latentia.models.climbing import Entrant, Result, climb
 from latentia.models.search import Search
 
-_QUICK_TOL, _QUICK_GAIN = 1e-4, 0.3  # nats that a quick fit may leave: per row, or in all
+_QUICK_TOL, _QUICK_GAIN = 1e-4, 0.5  # nats that a quick fit may leave: per row, or in all
 _SCOUT_STARTS = 4  # fresh ones, and as many splits
-_EFFORTS = (1.0, 0.1, 0.1)  # of the search, for the leading candidates
+_EFFORTS = (0.3, 0.1, 0.1)  # shares of the search's budget, for the leading candidates
 _WORK_FOR_THREADS = 1e6  # operations per pass; below this the GIL leaves nothing to share
 
 
@@ -67,7 +67,7 @@ class Grid:
             parent = min(level, key=lambda candidate: candidate.rank)
 
     def decide(self) -> Candidate:
-        """Search until the leader has had the full search, and its closest rivals a short one."""
+        """Search until the leader has had a long search, and its closest rivals a short one."""
         while True:
             ranking = sorted(self.candidates, key=lambda candidate: candidate.rank)
             efforts = zip(ranking, _EFFORTS, strict=False)
