@@ -38,11 +38,6 @@ class Structure(NamedTuple):
     def diagonal(self) -> bool:
         return self.orientation == "I"
 
-    @property
-    def unit_free(self) -> bool:
-        """Does rescaling one column leave the family of models as it is?"""
-        return self.shape != "I" and self.code not in ("EVE", "VVE", "EEV", "VEV")
-
     def simplest(self, k: int, d: int) -> str:
         """One code for all the structures that are the same model at this size."""
         code = self.volume + "II" if d == 1 else self.code
