@@ -13,34 +13,33 @@ if TYPE_CHECKING:
     from latentia.estimators.mixture import Mixture
     from latentia.estimators.selection import select
 
-__all__ = [
-    "DataWarning",
-    "EMImputer",
-    "GaussianMixture",
-    "KMeans",
-    "Mixture",
-    "MixtureClassifier",
-    "engine",
-    "families",
-    "select",
-    "testing",
-]
-
 # Loaded on first use: scikit-learn and Numba take a second to import, and `--help` needs neither.
 _HOMES = {
-    "DataWarning": "inputs",
-    "EMImputer": "imputer",
-    "Mixture": "mixture",
-    "MixtureClassifier": "classifier",
-    "GaussianMixture": "gaussian_mixture",
-    "KMeans": "kmeans",
-    "select": "selection",
+    "BayesianGaussianMixture": "estimators.bayesian_mixture",
+    "CategoricalHMM": "estimators.hmm.discrete",
+    "DataWarning": "estimators.inputs",
+    "EMImputer": "estimators.imputer",
+    "GMMHMM": "estimators.hmm.gmm",
+    "GaussianHMM": "estimators.hmm.gaussian",
+    "GaussianMixture": "estimators.gaussian_mixture",
+    "HMM": "estimators.hmm.general",
+    "KMeans": "estimators.kmeans",
+    "Mixture": "estimators.mixture",
+    "MixtureClassifier": "estimators.classifier",
+    "MultinomialHMM": "estimators.hmm.discrete",
+    "PoissonHMM": "estimators.hmm.discrete",
+    "VariationalCategoricalHMM": "estimators.hmm.variational",
+    "VariationalGaussianHMM": "estimators.hmm.variational",
+    "load": "saving",
+    "save": "saving",
+    "select": "estimators.selection",
 }
+__all__ = [*_HOMES, "engine", "families", "plot", "report", "testing"]
 
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
-        return getattr(import_module(f"latentia.estimators.{_HOMES[name]}"), name)
+        return getattr(import_module(f"latentia.{_HOMES[name]}"), name)
     if name in __all__:
         return import_module(f"latentia.{name}")
     raise AttributeError(f"module 'latentia' has no attribute {name!r}")
