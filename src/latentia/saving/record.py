@@ -1,0 +1,100 @@
+"""How the fit went."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from latentia.engine import Status
+from latentia.estimators.selection import CRITERIA
+from latentia.saving.fields import Field
+from latentia.saving.stand_ins import Unsaved
+from latentia.saving.values import Values
+
+_READERS: dict[type, Callable[[Field], Any]] = {
+    int: Field.count,
+    float: Field.number,
+    str: Field.text,
+    bool: lambda field: field.of(bool),
+}
+
+
+def write_run(estimator: Any, values: Values) -> dict[str, Any]:
+    """What every fit records."""
+    return {
+        "n_rows": len(estimator.labels_),
+        "status": str(estimator.status_),
+        "message": estimator.message_,
+        "n_starts": int(estimator.n_starts_),
+        "n_best_starts": int(estimator.n_best_starts_),
+        "history": values.write(estimator.history_.tolist(), "history_"),
+    }
+
+
+def read_run(estimator: Any, fit: Field, values: Values) -> None:
+    estimator.labels_ = Unsaved("labels_", fit["n_rows"].count(least=1))
+    estimator.status_ = Status(fit["status"].choice(list(Status)))
+    estimator.converged_ = estimator.status_ is Status.CONVERGED
+    estimator.message_ = fit["message"].text()
+    estimator.n_starts_ = fit["n_starts"].count()
+    estimator.n_best_starts_ = fit["n_best_starts"].count()
+    steps = fit["history"].entries()
+    history = [values.read(step) if isinstance(step.value, dict) else step.value for step in steps]
+    if not set(map(type, history)) <= {int, float}:
+        fit["history"].refuse("be numbers")
+    estimator.history_, estimator.n_iter_ = np.array(history, dtype=float), len(history)
+
+
+def write(estimator: Any, values: Values) -> dict[str, Any] | None:
+    """The record of a model that has a likelihood; None if it was built by hand."""
+    if not hasattr(estimator, "status_"):
+        return None
+    effective_rows, total_weight = estimator._sizes
+    fit = {
+        "log_likelihood": float(estimator.log_likelihood_),
+        "effective_rows": float(effective_rows),
+        "total_weight": float(total_weight),
+        "notes": list(estimator._notes),
+    } | write_run(estimator, values)
+    if hasattr(estimator, "selection_"):
+        fit["selection"] = _write_selection(estimator.selection_)
+    return fit
+
+
+def read(estimator: Any, fit: Field, values: Values) -> None:
+    if not fit:
+        return
+    read_run(estimator, fit, values)
+    total = fit["total_weight"].number(least=1e-250)
+    estimator._sizes = fit["effective_rows"].number(least=1), total
+    estimator._notes = [note.text() for note in fit["notes"].entries()]
+    estimator.log_likelihood_ = fit["log_likelihood"].number()
+    with np.errstate(over="ignore"):
+        estimator.lower_bound_ = estimator.log_likelihood_ / total
+        estimator.lower_bounds_ = list(estimator.history_ / total)
+    if fit["selection"]:
+        estimator.selection_ = _read_selection(fit["selection"])
+
+
+def _write_selection(selection: pl.DataFrame) -> dict[str, Any]:
+    rows = [list(row) for row in selection.rows()]
+    return {"columns": selection.columns, "rows": rows}
+
+
+def _read_selection(field: Field) -> pl.DataFrame:
+    names = field["columns"].entries(least=3)
+    schema: dict[str, Any] = {"n_components": int, "covariance_type": str}
+    schema |= {names[2].choice(CRITERIA): float, "log_likelihood": float, "n_parameters": int}
+    schema |= {"status": str, "searched": bool, "message": str}
+    if field["columns"].value != list(schema):
+        field["columns"].refuse(f"be {list(schema)}")
+    rows = []
+    for row in field["rows"].entries(least=1):
+        if len(cells := row.entries()) != len(schema):
+            row.refuse(f"have {len(schema)} entries")
+        pairs = zip(cells, schema.values(), strict=True)
+        rows.append([_READERS[kind](cell) if cell else None for cell, kind in pairs])
+        if rows[-1][5] == Status.CONVERGED and None in rows[-1]:
+            row.refuse("have every entry, as the candidate converged")
+    return pl.DataFrame(rows, schema, orient="row")

@@ -1,0 +1,108 @@
+"""A file holds no training rows. These take their place wherever a fitted model looks at them."""
+
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from latentia.data.batch import Batch
+from latentia.data.columns import Columns
+from latentia.engine import Array
+from latentia.families import Family, Multinomial, Regression
+from latentia.models.mixture import Mixture, MixtureParams
+from latentia.saving.fields import Field
+
+_MOST_COUNTED = 1024  # beyond this many rows, categories are always packed in the same way
+_MOST_SIMULATED = 100_000
+
+
+def summarise(family: Family) -> dict[str, Any]:
+    """What a fitted family needs to know of its sample of rows."""
+    if isinstance(family, Multinomial):
+        return {"usual_total": family._usual_total()}
+    sample = family.block.rows
+    if isinstance(family, Regression):
+        predictors = np.delete(sample[~np.isnan(sample).any(axis=1)], family.target, axis=1)
+        offsets = predictors - predictors.mean(axis=0)
+        return {
+            "predictor_means": predictors.mean(axis=0),
+            "predictor_covariance": offsets.T @ offsets / len(offsets),
+        }
+    # The count sets the order in which categories' terms are added, and so the last bit.
+    return {"rows": min(len(sample), _MOST_COUNTED)}
+
+
+def rows(family: Family, names: list[Any], measured: Columns, data: Field) -> Array:
+    """Made-up rows that have the summary in `data`."""
+    d = len(names)
+    if isinstance(family, Multinomial):
+        return np.eye(1, d) * data["usual_total"].count(least=1)
+    if isinstance(family, Regression) and family.response in names:
+        return np.insert(_predictors(data, d - 1), names.index(family.response), 0.0, axis=1)
+    if isinstance(family, Regression):
+        raise ValueError(f"the response {family.response!r} is not among {names}.")
+    return np.broadcast_to(np.nan, (data["rows"].count(1, _MOST_COUNTED), d))
+
+
+def _predictors(data: Field, d: int) -> Array:
+    """A pair of points on each principal axis has any given mean and covariance."""
+    if not d:
+        return np.zeros((1, 0))
+    means = data["predictor_means"].array((d,), -1e100, 1e100)
+    covariance = data["predictor_covariance"].array((d, d), -1e201, 1e201)
+    scales = np.sqrt(np.abs(covariance.diagonal()))
+    scales[scales == 0] = 1
+    variances, axes = np.linalg.eigh(covariance / scales / scales[:, None])
+    if not variances.min() > -1e-8:
+        data["predictor_covariance"].refuse("be positive semi-definite")
+    steps = (axes * np.sqrt(d * np.maximum(variances, 0))).T * scales
+    return means + np.vstack([steps, -steps])
+
+
+@dataclass(frozen=True)
+class Unsaved:
+    """An attribute that had an entry for each training row. Only its length is known."""
+
+    name: str
+    n_rows: int
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def __repr__(self) -> str:
+        return f"<{self.name} is not saved, as it describes the training rows; use predict(X)>"
+
+    def _refuse(self, *args: Any, **options: Any) -> NoReturn:
+        raise ValueError(repr(self)[1:-1] + ".")
+
+    __array__ = __getitem__ = __iter__ = __eq__ = __ne__ = _refuse
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(name if name.startswith("_") else repr(self)[1:-1] + ".")
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedRows:
+    """An imputer's rows. Where it would reweight them, it gets a new table from the model.
+
+    So its bootstrap becomes a parametric one, with as many rows and holes as the fit had.
+    """
+
+    model: Mixture
+    params: MixtureParams
+    n_rows: float
+    missing: Array  # each column's share of missing cells
+    weights = None
+
+    @property
+    def total_weight(self) -> float:
+        return float(min(round(self.n_rows), _MOST_SIMULATED))
+
+    def row_weights(self) -> Array:
+        return np.ones(int(self.total_weight))
+
+    def _replace(self, weights: Array) -> Batch:
+        rng = np.random.default_rng(weights[:4].view(np.uint64))  # they came from the user's seed
+        X = self.model.sample(self.params, len(weights), rng)[0]
+        X[rng.random(X.shape) < self.missing] = np.nan
+        return Batch(X, bool(self.missing.any()))

@@ -1,0 +1,53 @@
+"""The descriptions of the estimators that hold a `Mixture`: the classifier and the imputer."""
+
+from typing import Any
+
+import numpy as np
+
+from latentia.estimators.mixture import Mixture
+from latentia.estimators.training import record_columns
+from latentia.saving import arguments, mixtures
+from latentia.saving.fields import Field
+from latentia.saving.stand_ins import SimulatedRows, Unsaved
+from latentia.saving.values import Values
+
+
+def write_classifier(estimator: Any, values: Values) -> dict[str, Any]:
+    mixture = estimator.mixture_
+    own = {"mixture_arguments": arguments.write(mixture, values)}
+    return own | mixtures.write_mixture(mixture, values)
+
+
+def read_classifier(estimator: Any, saved: Field, values: Values) -> None:
+    mixture = _read_mixture(estimator, saved, values)
+    classes = saved["parameters"]["classes"]
+    if len(classes.entries()) != len(mixture.weights_):
+        classes.refuse("have an entry for each component")
+    estimator.component_classes_ = mixture.classes_
+    estimator.classes_, estimator._owners = np.unique(mixture.classes_, return_inverse=True)
+    estimator.transduction_ = Unsaved("transduction_", len(mixture.labels_))
+    estimator.n_iter_, estimator.status_ = mixture.n_iter_, mixture.status_
+
+
+def write_imputer(estimator: Any, values: Values) -> dict[str, Any]:
+    written, rows = write_classifier(estimator, values), estimator._rows
+    if isinstance(rows, SimulatedRows):
+        written["fit"]["missing_shares"] = rows.missing
+    else:
+        written["fit"]["missing_shares"] = np.average(np.isnan(rows.X), 0, rows.weights)
+    return written
+
+
+def read_imputer(estimator: Any, saved: Field, values: Values) -> None:
+    mixture = _read_mixture(estimator, saved, values)
+    model, params = mixture._fitted()
+    missing = saved["fit"]["missing_shares"].array((model.family.d,), 0, 1)
+    estimator._rows = SimulatedRows(model, params, mixture._sizes[0], missing)
+
+
+def _read_mixture(estimator: Any, saved: Field, values: Values) -> Any:
+    saved["fit"].of(dict)
+    estimator.mixture_ = mixture = arguments.read(Mixture, saved["mixture_arguments"], values)
+    mixtures.read_mixture(mixture, saved, values)
+    record_columns(estimator, mixture.n_features_in_, mixture._names)
+    return mixture
