@@ -1,0 +1,97 @@
+"""The report's plots, as images that travel inside the page."""
+
+import base64
+import io
+import threading
+import warnings
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import matplotlib.style
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from latentia.plot import contrasts, curves, histogram, scatter
+from latentia.plot.rows import Rows
+from latentia.plot.view import View
+
+_WIDTH, _HEIGHT = 5.0, 3.8  # inches: two to a laptop's row, and still legible on a phone
+_MOST_PAIRED = 4
+_MOST_DENSITIES = 2
+# Text stays text, so the reader's fonts show any script. The salt makes the page reproducible.
+_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "latentia", "font.size": 10}
+_STYLE_LOCK = threading.Lock()  # matplotlib has one style for the whole process
+
+
+class Picture(NamedTuple):
+    section: str
+    title: str
+    caption: str
+    source: Markup
+    wide: bool
+
+
+def draw(view: View, rows: Rows) -> list[Picture]:
+    with _STYLE_LOCK, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        return [*_of_data(view, rows), *_of_fit(view)]
+
+
+def _of_data(view: View, rows: Rows) -> Iterator[Picture]:
+    noun, numeric = view.noun, view.measurements(None, _MOST_PAIRED)
+    if len(numeric) >= 2:
+        figure, (x, y) = _figure(), scatter.choose_pair(view, None)
+        scatter.draw_ellipses(figure.add_subplot(), view, rows, x, y, 0.95, scatter.MOST_POINTS)
+        caption = f"Each dot is a row, coloured by its {noun}."
+        if scatter.outlines(x, y, 0.95):
+            caption += f" An ellipse holds 95% of its {noun}."
+        if rows.batch.has_holes:
+            caption += " A tick on an axis is a row that lacks the other value."
+        yield _picture(figure, "data", "The clearest view", caption)
+    features = view.telling(contrasts.MOST_FEATURES)
+    if len(features) >= 2 and view.k > 1:
+        figure = _figure(height=contrasts.height(features))
+        contrasts.draw_profiles(figure.add_subplot(), view, features)
+        yield _picture(figure, "data", "Profiles", f"How the {noun}s differ, column by column.")
+    if len(numeric) >= 3:
+        figure, d = _figure(8, 6.8), len(numeric)
+        scatter.draw_pairs(figure.subplots(d, d), view, rows, numeric, 0.95, 1500)
+        caption = "Each column by itself, and against each other one."
+        if d < len(view.numeric):
+            caption += f" These are the {d} of {len(view.numeric):,} that best tell {noun}s apart."
+        yield _picture(figure, "data", "Pairs of columns", caption)
+        return
+    columns = numeric or dict.fromkeys(f.column for f in view.telling(_MOST_DENSITIES))
+    for column in columns:
+        figure = _figure()
+        histogram.draw_density(figure.add_subplot(), view, rows, column)
+        caption = f"The column's values, split by {noun}."
+        if column.categories is None and column.density is not None:
+            caption = f"The data in grey, each {noun} in colour, and their sum dashed."
+        yield _picture(figure, "data", column.label, caption)
+
+
+def _of_fit(view: View) -> Iterator[Picture]:
+    if hasattr(view.estimator, "selection_"):
+        figure = _figure()
+        curves.selection(view.estimator, ax=figure.add_subplot())
+        caption = "Each line is one covariance structure. The winner is ringed."
+        yield _picture(figure, "fit", "The candidates", caption)
+    if len(getattr(view.estimator, "history_", ())) > 1:
+        figure = _figure()
+        curves.convergence(view.estimator, ax=figure.add_subplot())
+        caption = "The winning start, iteration by iteration. A finished fit levels off."
+        yield _picture(figure, "fit", "Convergence", caption)
+
+
+def _figure(width: float = _WIDTH, height: float = _HEIGHT) -> Figure:
+    return Figure((width, height), layout="constrained")
+
+
+def _picture(figure: Figure, section: str, title: str, caption: str) -> Picture:
+    """SVG, in which only the dots are pixels."""
+    image = io.BytesIO()
+    blank = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    figure.savefig(image, format="svg", dpi=130, metadata=blank)
+    source = Markup("data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode())
+    return Picture(section, title, caption, source, figure.get_figwidth() > _WIDTH)
