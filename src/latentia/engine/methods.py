@@ -6,23 +6,14 @@ a leading axis and returns one objective per start.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 from typing import Any
 
 import numpy as np
 
 from latentia.engine import trees
-from latentia.engine.protocols import Data, Model, P, S, Step
-
-
-def expect(model: Model[P, S], data: Any, params: P) -> tuple[S, Any]:
-    """Make one pass over the data: the expected statistics, and the objective at `params`."""
-    e_step = partial(model.e_step, params)
-    stats, objective = data.sum(e_step) if isinstance(data, Data) else e_step(data)
-    if hasattr(model, "log_prior"):
-        objective = objective + model.log_prior(params)
-    return stats, objective
+from latentia.engine.calls import expect
+from latentia.engine.protocols import Model, P, Step
 
 
 @dataclass(frozen=True)

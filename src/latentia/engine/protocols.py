@@ -17,6 +17,16 @@ class Model(Protocol[P, S]):
     A model may also have:
 
     - ``log_prior(params)``, which is added to the objective;
+    - ``q(params, stats)``, the expected complete-data log-likelihood of `params`. If statistics
+      only make sense beside the parameters that they came from, write ``q(params, stats, at)``;
+    - ``coordinates(params)``, which returns ``(size, move)``. ``move(offset)`` takes `size` numbers
+      to parameters that obey the model's constraints, smoothly, and zeros to `params`. Any scale
+      will do. Without it, the constraints are read off the M-step;
+    - ``conditional_steps``, a sequence of functions like `m_step` that each update one block;
+    - ``c_step(params, batch)`` and ``s_step(params, batch, rng)``. They return the statistics under
+      the likeliest, or a drawn, value of the hidden variables, the log-likelihood of the data so
+      completed, and the observed log-likelihood. All three add over batches;
+    - ``entropy(params, batch)``, of the hidden variables' posterior, to check the bound with;
     - ``to_vector(params)`` and ``from_vector(vector, like)``, free coordinates for SQUAREM;
     - ``metric(params, size)``, how much each of those `size` coordinates matters;
     - ``monotone = False``, if its M-step may lower the objective by design.
@@ -55,6 +65,9 @@ class Step(NamedTuple):
 
 
 class Method(Protocol):
-    """A way to climb: yields the start, then one step per iteration, without end."""
+    """A way to climb: yields the start, then one step per iteration.
+
+    Before its first pass over the data, it checks that the model has what it calls.
+    """
 
     def __call__(self, model: Model[P, Any], data: Any, params: P, /) -> Iterator[Step]: ...
