@@ -1,0 +1,94 @@
+"""A default prior for Gaussian components, sized by a quick fit to the data.
+
+The covariance of the whole table would make a poor prior: it grows with the distance between the
+clusters, and with any outlier, until it swamps the clusters' own widths.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from latentia.data.columns import Columns
+from latentia.data.sampling import Sample
+from latentia.engine import Array, trees
+from latentia.families.base import finest_variance
+from latentia.families.fused import FusedGaussian
+from latentia.families.structures import Structure
+from latentia.models.climbing import Entrant, Settings
+from latentia.models.criteria import penalised
+from latentia.models.mixture import Mixture
+from latentia.models.search import Search
+from latentia.models.starts import Starts
+
+_STARTS = 8
+_SETTINGS = Settings(tol=1e-4, max_iter=12, n_threads=1)
+_ROWS_PER_COMPONENT = 5
+_PLENTY = 4  # times the rows that a component needs, for its covariance to be trusted
+_FEWEST_TRUSTED = 20  # rows, likewise
+
+
+class Yardstick(NamedTuple):
+    centre: Array  # (d,): the mean of the rows
+    within: Array  # (d[, d]): a typical component's covariance
+    between: float  # how many times that the components' means vary, in the average direction
+
+
+def measure(sample: Sample, columns: Columns, structure: Structure, k: int) -> Yardstick:
+    """From a mixture of at most `k` components that share one covariance."""
+    n, d = sample.batch.X.shape
+    k = min(k, n // _ROWS_PER_COMPONENT)
+    diagonal = structure.diagonal or n < k + 2 * d
+    code = "EII" if structure.shape == "I" else "EEI" if diagonal else "EEE"
+    family = FusedGaussian(Structure.named(code), columns)
+    search = _smallest_fit(sample, family, k)
+    weights, components = search.best.fit.params
+    matrices, shares = family.matrices(components), weights
+    if structure.volume == "V" and diagonal == structure.diagonal:
+        own = _own_covariances(search, replace(family, structure=structure))
+        matrices, shares = own or (matrices, shares)
+    # Precisions are averaged: a prior that is too narrow costs little, but a wide one blurs.
+    finest = finest_variance(columns)
+    least = np.eye(d) * (finest.min() if structure.shape == "I" else finest)
+    precisions = np.linalg.inv(matrices + least)
+    precision = np.average(precisions, axis=0, weights=shares)
+    within = np.linalg.inv(precision)
+    centre = weights @ components.means
+    offsets = components.means - centre
+    between = float(weights @ np.vecdot(offsets @ precision, offsets)) / d
+    within = within.diagonal() if structure.diagonal else (within + within.T) / 2
+    return Yardstick(centre, within, between)
+
+
+def _smallest_fit(sample: Sample, family: FusedGaussian, k: int) -> Search:
+    """Halve the number of components for as long as BIC improves."""
+    starts = Starts(sample, Mixture(family, 1))
+    least = max(starts.n_classes, 1)
+
+    def fit(size: int) -> tuple[Any, Search]:
+        model = Mixture(family, size)
+        # A fixed seed: no objective should depend on the user's.
+        search = Search(model, starts, _SETTINGS, np.random.default_rng(0))
+        search.race(search.draw(_STARTS if size > 1 else 1), finalists=1)
+        best, sizes = search.best, (sample.n_rows, sample.batch.total_weight)
+        bic = penalised("bic", best.fit.objective, model.n_parameters(best.fit.params), *sizes)
+        return (*best.rank[:2], bic), search
+
+    rank, search = fit(max(k, least))
+    while search.model.k > least:
+        next_rank, smaller = fit(max((search.model.k + 1) // 2, least))
+        if rank < next_rank:
+            break
+        rank, search = next_rank, smaller
+    return search
+
+
+def _own_covariances(pooled: Search, family: FusedGaussian) -> tuple[Array, Array] | None:
+    """Let the covariances differ; return those that can be trusted, and their rows."""
+    search = replace(pooled, model=Mixture(family, pooled.model.k))
+    start = search.estimate(pooled.posterior(pooled.best)[None])
+    search.finish(Entrant(trees.take(start, 0)))
+    weights, components = search.best.fit.params
+    rows = weights * search.starts.sample.n_rows
+    trusted = (search.best.flaws == 0) & (rows > max(_PLENTY * family.rows_needed, _FEWEST_TRUSTED))
+    return (family.matrices(components)[trusted], rows[trusted]) if trusted.any() else None

@@ -1,0 +1,105 @@
+"""The search for a variational model, which also decides how many components are in use.
+
+Coordinate ascent empties a surplus component slowly or never, and cannot fill an empty one. So
+starts use varied numbers of components, and moves also remove and add them.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from latentia.engine import Array, trees
+from latentia.families.variational import IN_USE
+from latentia.models.climbing import Result
+from latentia.models.moves import Moves
+from latentia.models.search import Search
+from latentia.models.starts import Starts
+
+_SIZES = 8  # numbers of components among the fresh starts
+_SHORT_LEG, _LONG_LEG = 4, 7  # iterations
+
+
+@dataclass(eq=False)
+class PruningSearch(Search):
+    """`earlier` holds how many components were in use on each smaller sample."""
+
+    earlier: list[int] = field(default_factory=list)
+    _pruned: Result | None = field(default=None, init=False)  # the last fit that was pruned
+
+    def __post_init__(self) -> None:
+        # Weighted up to stand for the table, a sample's noise would pass for evidence.
+        sample = self.starts.sample
+        if not sample.whole:
+            weights = sample.batch.row_weights() * (sample.n_rows / sample.batch.total_weight)
+            rows = sample.batch._replace(weights=weights)
+            self.starts = Starts(sample._replace(batch=rows), self.model)
+
+    def is_conclusive(self) -> bool:
+        """More rows can reveal more components; did the last increase reveal none?"""
+        self.earlier.append(len(self._moves_in_use()[0]))
+        if self.earlier[-1] == self.model.k:
+            return super().is_conclusive()
+        return len(self.earlier) > 1 and self.earlier[-1] <= self.earlier[-2]
+
+    def draw(self, count: int, recipe: str = "auto") -> Any:
+        k, least = self.model.k, max(self.starts.n_classes, 1)
+        if count == 1 or k == least:
+            return super().draw(count, recipe)
+        sizes = np.geomspace(k + 0.5, least + 0.5, min(count, _SIZES)).astype(int)
+        stacks = []
+        for size, repeats in Counter(np.resize(sizes, count).tolist()).items():
+            draw = partial(self._fresh, size, recipe)
+            stacks.append(self._build_among(np.arange(size), draw, repeats if size > least else 1))
+        return trees.join(stacks)
+
+    def _fresh(self, size: int, recipe: str, count: int) -> Array:
+        if size == self.starts.n_classes:
+            return self.starts.from_labels(size)[:count]
+        return self.starts.draw(size, count, self.rng, recipe)
+
+    def _race_moves(self, count: int, brief: bool) -> None:
+        while self._pruned is None or self.best.beats(self._pruned, self.margin(0)):
+            self._pruned = self.best
+            self._prune(count)
+        used, moves = self._moves_in_use()
+        spare = np.setdiff1d(np.arange(self.model.k), used)[:1]
+        proposals = [(np.append(used, spare), moves.extend)] if len(spare) else []
+        if len(used) > max(self.starts.n_classes, 1):
+            proposals.append((used, moves.resplit if self.rough else moves.relocate))
+            proposals += [] if self.rough else [(used, moves.shake)]
+        if proposals:
+            each = max(count // len(proposals), 2)
+            stacks = (self._build_among(places, draw, each) for places, draw in proposals)
+            self.race(*stacks, leg=_SHORT_LEG if brief or self.rough else _LONG_LEG, finalists=1)
+
+    def _prune(self, count: int) -> None:
+        """Race fits that each lack one of the components in use."""
+        used, moves = self._moves_in_use()
+        count = min(count, len(used) - self.starts.n_classes)
+        if len(used) > 1 and count > 0:
+            fewer = iter(moves.without_weakest(count))
+            stack = self._build_among(used, lambda size: np.stack([*islice(fewer, size)]), count)
+            self.race(stack, finalists=1)
+
+    def _moves_in_use(self) -> tuple[Array, Moves]:
+        """The components in use in the best fit, and moves that know of those alone."""
+        posterior = self.posterior(self.best)
+        labelled = np.arange(len(posterior)) < self.starts.n_classes
+        used = np.flatnonzero(labelled | (posterior @ self.starts.weights > IN_USE))
+        densities = self.model.log_density(self.best.fit.params, self.batch)
+        return used, Moves(self.starts, posterior[used], densities, self.rng)
+
+    def _build_among(self, places: Array, draw: Callable[[int], Array], count: int) -> Any:
+        """Parameters from responsibilities for the components in `places`; the others are empty."""
+
+        def everyone(size: int) -> Array:
+            shares = np.zeros((size, self.model.k, len(self.batch.X)))
+            shares[:, places] = draw(size)
+            return shares
+
+        return self.build(everyone, count)
