@@ -63,8 +63,6 @@ def _restore(content: bytes, values: Values) -> Any:
     try:
         return document.read(text.parse(content), values)
     except _FROM_NONSENSE as error:
-        if isinstance(error, ValueError):
-            raise
         raise ValueError(f"its parts do not make a model ({error!r}).") from error
 
 

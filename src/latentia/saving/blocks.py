@@ -106,7 +106,7 @@ def _read_fitted(family: Family, k: int, block: Field, values: Values) -> Any:
         params = values.read(block["parameters"])
     found = _at_centre(family, params)
     if is_built_in(family):
-        if not (np.abs(found) < 1e200).all():
+        if not np.isfinite(found).all():
             block["parameters"].refuse("give the centre of the columns a finite density")
     elif found.shape != (k,) or not np.allclose(found, values.read(block["check"]), equal_nan=True):
         raise ValueError(

@@ -10,8 +10,7 @@ import numpy as np
 from latentia.engine import Array
 from latentia.estimators.summary import printable
 
-_KINDS = {dict: "an object", list: "a list", str: "text", int: "a whole number"}
-_KINDS[bool] = "true or false"
+_KINDS = {dict: "an object", list: "a list", str: "text", int: "an integer", bool: "true or false"}
 _LARGEST = 1e250  # above any variance of the values that a fit accepts, and clear of overflow
 
 
@@ -81,8 +80,7 @@ class Field:
     def shares(self, shape: tuple[int | None, ...], rest: float = 0.0) -> Array:
         """Probabilities that sum to 1, less `rest`, along the last axis."""
         shares = self.array(shape, 0, 1 + 1e-9)
-        totals = shares.sum(axis=-1, keepdims=True)
-        if not (np.abs(totals + rest - 1) < 1e-8).all():
+        if not (np.abs(shares.sum(axis=-1) + rest - 1) < 1e-8).all():
             self.refuse(f"sum to {1 - rest:g}" + " in each row" * (len(shape) > 1))
         return shares
 

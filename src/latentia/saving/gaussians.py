@@ -10,6 +10,8 @@ from latentia.estimators.inputs import LARGEST
 from latentia.families.fused import FusedGaussian, GaussianParams
 from latentia.saving.fields import Field
 
+_FURTHEST = 1e150  # standard deviations; the square must not overflow
+
 
 def read_means(field: Field, k: int | None, d: int) -> Array:
     return field.array((k, d), -1e10 * LARGEST, 1e10 * LARGEST)
@@ -31,6 +33,6 @@ def factored(family: FusedGaussian, means: Array, spreads: Array, field: Field) 
         params = unfloored.params(np.ascontiguousarray(means), np.ascontiguousarray(spreads))
         reach = (np.abs(means - family.columns.centre) + family.columns.scale)[:, None]
         distances = np.abs(params.whiten).reshape(len(means), -1, family.d) * reach
-    if not (distances < LARGEST).all():
+    if not (distances < _FURTHEST).all():
         field.refuse("have means and covariances on the scale of the columns")
     return params

@@ -45,7 +45,7 @@ class Values:
         if hasattr(value, "__array__") and np.asarray(value).dtype.kind in "biuf":
             return {"array": self.write(np.asarray(value).tolist(), what)}
         raise ValueError(
-            f"{what} holds a {type(value).__name__}, which a model file cannot. "
+            f"{what} holds a value of type {type(value).__name__}, which a model file cannot. "
             "Convert it to text or numbers, and fit again."
         )
 
@@ -59,7 +59,9 @@ class Values:
         if field["tuple"]:
             return tuple(map(self.read, field["tuple"].entries()))
         if field["dict"]:
-            return dict(map(self.read, field["dict"].entries()))
+            pairs = [pair.entries(least=2) for pair in field["dict"].entries()]
+            keys = self.read_labels([pair[0] for pair in pairs])
+            return {key: self.read(pair[1]) for key, pair in zip(keys, pairs, strict=True)}
         if field["record"]:
             members = field["record"].members()
             return namedtuple("Parameters", list(members))(*map(self.read, members.values()))
@@ -75,7 +77,7 @@ class Values:
         labels: dict[Any, None] = {}
         for field in fields:
             label = self.read(field)
-            if not _is_label(label):
+            if label is None or not _is_label(label):
                 field.refuse("be text, a number, true or false")
             if label in labels:
                 field.refuse(f"not repeat {label!r}")
@@ -103,8 +105,8 @@ class Values:
         if not field["own_family"]:
             return self._build(BUILT_IN[field["family"].choice(BUILT_IN)], field)
         name = field["own_family"].of(str)
-        for family in self.own:
-            if not isinstance(family, type) and Values().write_family(family) == field.value:
+        for family in [family for family in self.own if not isinstance(family, type)]:
+            if Values().write_family(family).items() <= field.value.items():
                 return family
         kinds = (family if isinstance(family, type) else type(family) for family in self.own)
         kind = next((kind for kind in kinds if kind.__name__ == name), None)
@@ -131,7 +133,7 @@ def is_built_in(family: Any) -> bool:
 def _is_label(value: Any) -> bool:
     if isinstance(value, tuple):
         return all(map(_is_label, value))
-    return isinstance(value, int | float | str) and value == value
+    return value is None or (isinstance(value, int | float | str) and value == value)
 
 
 def _parameters(kind: Any) -> list[str]:

@@ -1,0 +1,574 @@
+"""Saved models: round trips, old files, damaged files, and what a file must not hold."""
+
+import json
+import os
+import stat
+import sys
+from functools import cache, reduce
+from operator import getitem
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from models import cases
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
+from scipy import stats
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+import latentia as lt
+from latentia import families
+from latentia.families import base
+from latentia.families.structures import ALIASES, CODES
+from latentia.saving.files import replacing
+
+QUICK = cases.QUICK
+fit = cache(cases.fit)
+every_model = pytest.mark.parametrize("name", cases.CASES)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.json"
+
+
+@pytest.fixture
+def reloaded(path):
+    def round_trip(model, **options):
+        lt.save(model, path)
+        return lt.load(path, **options)
+
+    return round_trip
+
+
+def stored(name, suffix="json"):
+    return json.loads((cases.FOLDER / f"{name}.{suffix}").read_bytes())
+
+
+def stored_rows(name):
+    expected = stored(name, "expected")
+    return pd.DataFrame(expected["rows"], columns=expected["columns"])
+
+
+def assert_same_answers(model, loaded, X):
+    found = cases.answers(loaded, X)
+    for method, expected in cases.answers(model, X).items():
+        # A regression's predictors are rebuilt from their moments, which moves the last digits.
+        exact = method != "impute" or "Regression" not in repr(getattr(model, "family", None))
+        assert_frame_equal(found[method], expected, check_exact=exact, rtol=1e-11 * (not exact))
+
+
+# Round trips
+
+
+@every_model
+def test_a_loaded_model_answers_exactly_as_before(name, reloaded):
+    model, X = fit(name)
+    loaded = reloaded(model)
+    assert type(loaded) is type(model)
+    assert_same_answers(model, loaded, X[X.columns[::-1]])
+    if hasattr(model, "summary"):
+        assert loaded.summary() == model.summary()
+    if hasattr(model, "sample"):
+        drawn = (pd.DataFrame(own.sample(30, random_state=1)[0]) for own in (loaded, model))
+        assert_frame_equal(*drawn, rtol=1e-11)
+
+
+@every_model
+def test_every_attribute_and_argument_comes_back(name, reloaded):
+    model = fit(name)[0]
+    loaded = reloaded(model)
+    public = {key for key in vars(model) if not key.startswith("_")}
+    assert public <= set(vars(loaded))
+    for key in public - {"labels_", "transduction_"}:
+        with np.printoptions(floatmode="unique"):
+            assert repr(getattr(loaded, key)) == repr(getattr(model, key)), key
+
+
+@every_model
+def test_saving_a_loaded_model_changes_nothing(name, reloaded, path):
+    def content():
+        return json.loads(path.read_bytes(), parse_float=lambda text: f"{float(text):.12g}")
+
+    loaded = reloaded(fit(name)[0])
+    first = content()
+    lt.save(loaded, path)
+    assert content() == first
+
+
+@pytest.mark.parametrize("kind", [*ALIASES, *CODES])
+@pytest.mark.filterwarnings("ignore::latentia.DataWarning")
+def test_every_structure_with_redundant_columns_and_holes(kind, iris, reloaded):
+    X = np.column_stack([iris * [1e-6, 1, 1e6, 1] + [0, 1e9, 0, 0], 3 * iris[:, 3], np.ones(150)])
+    X[::9, 1] = np.nan
+    for estimator in (lt.GaussianMixture, lt.Mixture):
+        model = estimator(2, covariance_type=kind, max_iter=0, **QUICK).fit(X)
+        assert_same_answers(model, reloaded(model), X)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", ["full", "diag"])
+@pytest.mark.parametrize("far", [1e8, 1e99])
+def test_a_degenerate_fit_on_the_floor(kind, far, iris, reloaded):
+    X = np.vstack([iris, np.full(4, far)])
+    model = lt.GaussianMixture(2, covariance_type=kind, **QUICK).fit(X)
+    loaded = reloaded(model)
+    assert loaded.status_ is model.status_ is lt.engine.Status.DEGENERATE
+    assert loaded.summary() == model.summary()
+    assert_same_answers(model, loaded, X)
+
+
+@pytest.mark.parametrize("rows", [30, 300, 3000])
+def test_many_categorical_columns_add_up_in_the_same_order(rows, rng, reloaded):
+    X = rng.integers(2, size=(rows, 13))
+    for family in (families.Categorical(), families.Bernoulli()):
+        model = lt.Mixture(2, family, max_iter=0, **QUICK).fit(X)
+        assert_same_answers(model, reloaded(model), X)
+
+
+def test_warm_start_fixed_values_and_labels(iris, species, reloaded):
+    means = iris[[0, 60, 120]]
+    model = lt.GaussianMixture(3, means_init=means, fixed={"means"}, warm_start=True)
+    labels = np.where(np.arange(150) % 10, None, np.array(["a", "b", "c"])[species])
+    loaded = reloaded(model.fit(iris, labels=labels, sample_weight=np.linspace(1, 2, 150)))
+    assert loaded.summary() == model.summary()
+    assert loaded.bic(iris, labels=labels) == model.bic(iris, labels=labels)
+    assert_array_equal(loaded.fit(iris[5:]).history_, model.fit(iris[5:]).history_)
+    assert_array_equal(loaded.labels_, model.labels_)
+    assert_array_equal(loaded.means_, means)
+
+
+def test_a_clone_of_a_loaded_model_fits_the_same(reloaded):
+    model, X = fit("Mixture")
+    with pytest.warns(lt.DataWarning):
+        assert clone(reloaded(model)).fit(X).log_likelihood_ == model.log_likelihood_
+
+
+def test_assigned_attributes_are_what_is_saved(iris, reloaded):
+    model = lt.GaussianMixture(2, **QUICK).fit(iris)
+    model.means_[0] += 1
+    model.set_params(n_components=5)
+    assert_same_answers(model, reloaded(model), iris)
+    assigned = lt.KMeans(2)
+    assigned.cluster_centers_ = iris[[0, 100]]
+    assert_same_answers(assigned, reloaded(assigned), iris)
+
+
+def test_marginals_and_conditionals(reloaded):
+    for name in ("Mixture", "GaussianMixture-selected"):
+        model, X = fit(name)
+        for derive in (lambda own: own.marginal(["y"]), lambda own: own.conditional({"x": 2.0})):
+            assert_array_equal(derive(reloaded(model)).weights_, derive(model).weights_)
+        scores = (own.marginal("y").score_samples(X[["y"]]) for own in (model, reloaded(model)))
+        assert_array_equal(*scores)
+
+
+def test_names_categories_and_classes_keep_their_types(rng, reloaded):
+    columns = {
+        "text": ["1", "true", 'a "quoted"\nline', "名\ud800"],
+        7: [1, 2, 3],
+        ("a", 1): [True, False],
+        1.5: [0.5, 1.0, np.inf],
+        "mixed": [1, "one"],
+    }
+    X = pd.DataFrame({k: pd.Series((v * 30)[:60], dtype=object) for k, v in columns.items()})
+    for classes in (["1", "2"], [1, 2], [False, True], [1.0, 2.0]):
+        model = lt.MixtureClassifier(1, families.Categorical(), **QUICK)
+        loaded = reloaded(model.fit(X, rng.choice(classes, 60)))
+        assert repr(loaded.mixture_.categories_) == repr(model.mixture_.categories_)
+        assert_array_equal(loaded.predict(X), model.predict(X), strict=True)
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, lambda t: pd.DataFrame(t).to_numpy()])
+def test_samples_come_in_the_kind_of_table_that_was_fitted(form, reloaded):
+    X = form(cases.make_table()[["x", "kind"]].to_dict("list"))
+    assert type(reloaded(lt.Mixture(2, **QUICK).fit(X)).sample(3)[0]) is type(X)
+
+
+def test_a_model_from_pandas_works_without_pandas(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    model = lt.load(cases.FOLDER / "Mixture.json")
+    rows, components = model.sample(50, random_state=0)
+    assert isinstance(rows, pl.DataFrame)
+    assert_array_equal(model.predict(rows[:, ::-1]), components)
+
+
+# Files from earlier releases, and from other programs
+
+
+def test_every_family_has_a_stored_model():
+    blocks = stored("Mixture")["parameters"]["blocks"]
+    assert {block["family"] for block in blocks} == set(families.__all__) - {"Family"}
+
+
+@pytest.mark.parametrize("name", sorted(file.stem for file in cases.FOLDER.glob("*.json")))
+def test_a_stored_model_gives_its_stored_answers(name):
+    found = cases.answers(lt.load(cases.FOLDER / f"{name}.json"), stored_rows(name))
+    expected = stored(name, "expected")
+    for method in expected.keys() - {"columns", "rows"}:
+        answers = (pd.DataFrame(own) for own in (cases.plain(found[method]), expected[method]))
+        assert_frame_equal(*answers, rtol=1e-9, atol=1e-12)
+
+
+def test_the_file_alone_gives_the_densities():
+    saved, row = stored("Mixture"), stored_rows("Mixture").iloc[2]
+    categories = {column["name"]: column.get("categories") for column in saved["columns"]}
+
+    def categorical(p, x):
+        codes = [categories[name].index(value) for name, value in x.items()]
+        return np.prod(
+            [shares[code] for shares, code in zip(p["probabilities"], codes, strict=True)]
+        )
+
+    densities = {
+        "Gaussian": lambda p, x: stats.multivariate_normal.pdf(
+            x[["x", "y"]], p["means"], p["covariances"]
+        ),
+        "StudentT": lambda p, x: stats.multivariate_t.pdf(
+            x, p["means"], p["covariances"], p["df"][0]
+        ),
+        "Poisson": lambda p, x: stats.poisson.pmf(list(x), p["rates"]),
+        "Binomial": lambda p, x: stats.binom.pmf(list(x), 10, p["probabilities"]),
+        "Bernoulli": lambda p, x: stats.bernoulli.pmf(list(x), p["probabilities"]),
+        "Categorical": categorical,
+        "Exponential": lambda p, x: stats.expon.pdf(list(x), scale=1 / p["rates"][0]),
+        "Gamma": lambda p, x: stats.gamma.pdf(list(x), p["shapes"], scale=1 / p["rates"][0]),
+        "Multinomial": lambda p, x: stats.multinomial.pmf(list(x), 20, p["probabilities"]),
+        "Regression": lambda p, x: stats.norm.pdf(
+            x["effect"], np.dot(p["coefficients"], [1, x["dose"]]), p["sigmas"]
+        ),
+    }
+    joint = np.array(saved["parameters"]["weights"])
+    for k in range(2):
+        for block in saved["parameters"]["blocks"]:
+            own = {key: values[k] for key, values in block["parameters"].items()}
+            joint[k] *= np.prod(densities[block["family"]](own, row[block["columns"]]))
+    assert_allclose(np.log(joint.sum()), stored("Mixture", "expected")["score_samples"][2])
+
+
+# What is left out
+
+
+def test_no_training_row_is_in_the_file(rng, path):
+    sizes = []
+    for n in (201, 5001):
+        X = pd.DataFrame(rng.normal(size=(n, 3)), columns=["a", "b", "c"])
+        X["name"] = [f"person {i}" for i in range(n)]
+        lt.save(lt.EMImputer(1, {("a", "b"): families.Regression("b")}).fit(X), path)
+        numbers = []
+        json.loads(path.read_bytes(), parse_float=lambda text: numbers.append(float(text)))  # noqa: B023
+        assert X.isin(numbers).sum().tolist() == [1, 1, 1, 0]  # each column's median
+        assert "person" not in path.read_text()
+        sizes.append(path.stat().st_size)
+    assert sizes[1] < sizes[0] + 100
+
+
+def test_per_row_attributes_say_that_they_are_gone(reloaded):
+    loaded = reloaded(fit("MixtureClassifier")[0])
+    for gone in (loaded.transduction_, loaded.mixture_.labels_):
+        for use in (np.asarray, list, lambda own: own == 0, lambda own: own.max()):
+            with pytest.raises((ValueError, AttributeError), match=r"not saved.*use predict"):
+                use(gone)
+
+
+def test_a_loaded_imputer_is_as_unsure_of_its_parameters(rng, reloaded):
+    X = rng.normal(size=(60, 2))
+    X[30:, 1] = np.nan
+    model = lt.EMImputer(1, covariance_type="diag").fit(X)
+    loaded, blank = reloaded(model), np.tile([0, np.nan], (3000, 1))
+    # Over many holes, the mean of an imputation varies as the parameter does: 1 / sqrt(30).
+    means = [table[:, 1].mean() for table in loaded.draw(blank, 120, random_state=0)]
+    assert np.std(means) == pytest.approx(X[:30, 1].std() / 30**0.5, rel=0.2)
+    assert np.mean(means) == pytest.approx(X[:30, 1].mean(), abs=0.06)
+    assert_array_equal(loaded.draw(X, 2, random_state=3), loaded.draw(X, 2, random_state=3))
+    assert_allclose(*(own.intervals(X[-2:], random_state=0) for own in (model, loaded)), atol=0.4)
+    assert_array_equal(loaded.uncertainty(X), model.uncertainty(X))
+
+
+def test_generators_and_functions_are_not_saved(iris, reloaded):
+    model = lt.KMeans(
+        2, init=lambda X, k, random_state: X[:k], random_state=np.random.default_rng()
+    )
+    with pytest.warns(UserWarning, match="init is a function"):
+        loaded = reloaded(model.fit(iris))
+    assert (loaded.init, loaded.random_state) == ("k-means++", None)
+    assert_same_answers(model, loaded, iris)
+
+
+# Users' own families
+
+
+class Geometric:
+    def __init__(self, first=0):
+        self.first = first
+
+    def log_prob(self, params, X):
+        chances = params["chances"][0]
+        return np.log(chances).sum(axis=1) + (X - self.first) @ np.log1p(-chances).T
+
+    def stats(self, params, X, resp):
+        return resp.sum(axis=0)[:, None], resp.T @ (X - self.first)
+
+    def m_step(self, stats, params):
+        return {"chances": (stats[0] / (stats[0] + stats[1] + 1e-9),)}
+
+    def sample(self, params, states, rng):
+        return rng.geometric(params["chances"][0][states]) - 1.0 + self.first
+
+
+class Secretive(Geometric):
+    def __init__(self, find_first):
+        self.first = find_first()
+
+
+class NeedsRows(Geometric, families.Family):
+    def bind(self, block):
+        bound = super().bind(block)
+        bound.first = block.rows.min()
+        return bound
+
+
+class Scales(NamedTuple):
+    scales: np.ndarray
+
+
+class Rayleigh(base.Parametric):
+    links = {"scales": base.LOG}  # noqa: RUF012
+
+    def log_prob(self, params, X):
+        return stats.rayleigh.logpdf(X[:, None], scale=params.scales[..., None, :, :]).sum(axis=-1)
+
+    def stats(self, params, X, resp):
+        return base.totals(resp, X**2), base.totals(resp, None)
+
+    def m_step(self, stats, params):
+        return Scales(np.sqrt(stats[0] / stats[1] / 2))
+
+    def sample(self, params, states, rng):
+        return rng.rayleigh(params.scales[states])
+
+    def conditional(self, params, X):
+        return stats.rayleigh.stats(scale=params.scales)
+
+
+@pytest.fixture
+def waits(rng):
+    return rng.geometric([[0.5, 0.4], [0.03, 0.05]] * 50).astype(float)
+
+
+def test_own_families_are_passed_to_load(waits, reloaded, path):
+    model = lt.Mixture(2, {0: Geometric(), 1: Geometric(first=1)}, **QUICK).fit(waits)
+    for own in ([Geometric], [Geometric(first=1), Geometric()]):
+        assert_same_answers(model, reloaded(model, families=own), waits)
+    with pytest.raises(ValueError, match=r"load\(path, families=\[Geometric\]\)"):
+        lt.load(path)
+    changed = type("Geometric", (Geometric,), {"log_prob": lambda *_: np.zeros((1, 2))})
+    with pytest.raises(ValueError, match="does not give the densities"):
+        lt.load(path, families=[changed])
+
+
+def test_a_new_parametric_family_needs_no_code_to_be_saved(waits, reloaded, path):
+    model = lt.Mixture(2, Rayleigh(), **QUICK).fit(waits)
+    assert_same_answers(model, reloaded(model, families=[Rayleigh]), waits)
+    assert list(json.loads(path.read_bytes())["parameters"]["blocks"][0]["parameters"]) == [
+        "scales"
+    ]
+
+
+def test_a_family_whose_arguments_are_unknown_is_passed_whole(waits, reloaded):
+    model = lt.Mixture(2, Secretive(lambda: 1), **QUICK).fit(waits)
+    assert_same_answers(model, reloaded(model, families=[Secretive(lambda: 1)]), waits)
+    with pytest.raises(ValueError, match=r"families=\[Secretive\(...\)\]"):
+        reloaded(model, families=[Secretive])
+    with pytest.raises(ValueError, match="does not give the densities"):
+        reloaded(model, families=[Secretive(lambda: 0)])
+
+
+# What cannot be saved
+
+
+def test_a_refused_save_loses_nothing(waits, path):
+    path.write_text("before")
+    bands = pd.DataFrame({"band": pd.cut(waits[:, 0], 2)})
+    changed = lt.GaussianMixture(1).fit(waits).set_params(covariance_type="diag")
+    for model, error, message in [
+        (lt.GaussianMixture(), NotFittedError, "not fitted"),
+        (lt.EMImputer(), NotFittedError, "not fitted"),
+        ("model.json", TypeError, r"save\(estimator, path\)"),
+        (type("KMeans", (lt.KMeans,), {})(2).fit(waits), TypeError, "own estimators"),
+        (lt.Mixture(1).fit(bands), ValueError, "Column 'band' holds .* Interval"),
+        (lt.Mixture(1, NeedsRows()).fit(waits), ValueError, "needs block.rows"),
+        (changed, ValueError, "covariance_type has changed"),
+    ]:
+        with pytest.raises(error, match=message):
+            lt.save(model, path)
+    assert list(path.parent.iterdir()) == [path]
+    assert path.read_text() == "before"
+
+
+# Damaged files
+
+GONE = object()
+
+
+def edited(document, place, value):
+    parent = reduce(getitem, place[:-1], document)
+    if value is GONE:
+        del parent[place[-1]]
+    else:
+        parent[place[-1]] = value
+    return json.dumps(document)
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "value", "message"),
+    [
+        ("KMeans", "version", 2, "version 2 of the model format.*Upgrade"),
+        ("KMeans", "format", "other", "not a Latentia model"),
+        ("KMeans", "estimator", "os.system", "estimator must be one of"),
+        ("KMeans", "arguments colour", 1, "KMeans, which has no 'colour'"),
+        ("KMeans", "arguments n_threads", -1, "n_threads"),
+        ("KMeans", "columns 1 name", "x", "must not repeat 'x'"),
+        ("KMeans", "parameters cluster_centers 0 0", np.nan, "holds NaN"),
+        ("KMeans", "parameters cluster_centers 0 0", "1.5", "cluster_centers must be numbers"),
+        ("KMeans", "parameters cluster_centers 0 0", 10**400, "cluster_centers must be from"),
+        ("KMeans", "parameters cluster_centers 0 0", GONE, "an array of n x 2 numbers"),
+        ("KMeans", "parameters", GONE, "parameters must be an object, but is missing"),
+        ("GaussianMixture", "parameters weights 0", 0.1, "weights must sum to"),
+        ("GaussianMixture", "parameters means 1", GONE, "means must be an array of 2 x 4"),
+        ("GaussianMixture", "parameters covariances 0 1 1", -1, "positive definite"),
+        ("GaussianMixture", "parameters covariances 0 0 1", 0.01, "symmetric"),
+        ("GaussianMixture", "parameters noise bounds 0 0", 99, "lower bound below"),
+        ("GaussianMixture", "columns 2 equals columns 0", "one", "earlier columns"),
+        ("GaussianMixture-selected", "fit selection rows 0 2", None, "every entry"),
+        ("Mixture", "parameters blocks 0 family", "Popen", "family must be one of"),
+        ("Mixture", "parameters blocks 2 columns 0", "hits", "each be in one block"),
+        ("Mixture", "parameters blocks 2 family", "Categorical", "have categories if"),
+        ("Mixture", "parameters blocks 3 parameters probabilities 0 0", 1.1, "from 0 to 1"),
+        ("Mixture", "parameters blocks 5 parameters probabilities 0 0", [0, 0, 1], "0 beyond"),
+        ("Mixture", "parameters blocks 6 parameters rates 0 0", 0, "rates must be above 0"),
+        ("Mixture", "parameters blocks 5 data rows", 10**12, "rows must be from 1 to"),
+        ("Mixture", "columns 7 categories", [1, 2, 3, 4], "an array of 2 x 2 x 4"),
+        ("Mixture", "columns 7 categories", list(range(70_000)), "10,000 or fewer"),
+        ("MixtureClassifier", "parameters classes 2", GONE, "an entry for each component"),
+    ],
+    ids=lambda value: value[:40] if isinstance(value, str) else "",
+)
+def test_an_edit_is_named(name, place, value, message, path):
+    steps = [int(step) if step.isdigit() else step for step in place.split()]
+    path.write_text(edited(stored(name), steps, value))
+    with pytest.raises(ValueError, match=f"Cannot load .*model.json: .*{message}"):
+        lt.load(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "not JSON"),
+        (b"x,y\n1,2\n", "not JSON"),
+        (b"\x80\x04\x95 a pickle", "not JSON"),
+        ((cases.FOLDER / "Mixture.json").read_bytes()[:-3], "cut short"),
+        (b"[1, 2]", "not a Latentia model"),
+        (b"[" * 200_000, "nested too deeply"),
+        (b'{"format": 1, "format": 2}', "appears twice"),
+    ],
+    ids=range(7),
+)
+def test_other_content_is_refused(content, message, path):
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        lt.load(path)
+
+
+def test_sizes_out_of_all_proportion_are_refused(path):
+    with path.open("wb") as file:
+        file.truncate(2**30 + 1)
+    with pytest.raises(ValueError, match="limit of 1 GiB"):
+        lt.load(path)
+    document, names = stored("Mixture"), list(range(3000))
+    document["columns"] = [document["columns"][3] | {"name": name} for name in names]
+    block = {"family": "Poisson", "arguments": {}, "columns": names, "data": {"rows": 9}}
+    block["parameters"] = {"rates": [[1]]}
+    document["parameters"] |= {"weights": [1e-5] * 100_000, "blocks": [block]}
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match="for every component, column and category"):
+        lt.load(path)
+    deep = reduce(lambda inner, _: [inner], range(600), 1)
+    for place in (["arguments", "init"], ["parameters", "cluster_centers"]):
+        path.write_text(edited(stored("KMeans"), place, deep))
+        with pytest.raises(ValueError, match="Cannot load"):
+            lt.load(path)
+
+
+def test_messages_in_a_file_cannot_steer_a_terminal(path):
+    path.write_text(edited(stored("Mixture"), ["fit", "message"], "\x1b[2J"))
+    assert lt.load(path).summary().endswith(r"\x1b[2J")
+
+
+def places(value, place=()):
+    keys = (
+        range(len(value)) if isinstance(value, list) else value if isinstance(value, dict) else ()
+    )
+    for key in keys:
+        yield (*place, key)
+        yield from places(value[key], (*place, key)) if key != "history" else ()
+
+
+NONSENSE = [GONE, None, 0, -1, 2, 0.5, 1e-40, 1e300, 10**30, "", "x", True, [], {}, [[1.0]]]
+
+
+@every_model
+@given(data=st.data())
+@pytest.mark.filterwarnings("ignore::latentia.DataWarning")
+def test_a_mutated_file_is_refused_or_works(name, data, tmp_path_factory):
+    document, path = stored(name), tmp_path_factory.getbasetemp() / "mutated.json"
+    place = data.draw(st.sampled_from(list(places(document))))
+    path.write_text(edited(document, place, data.draw(st.sampled_from(NONSENSE))))
+    try:
+        model = lt.load(path)
+    except ValueError as error:
+        message = str(error)
+    else:
+        X = stored_rows(name)
+        X.columns = getattr(model, "_names", None) or X.columns
+        for method, answer in cases.answers(model, X).items():
+            assert answer.notna().all(axis=None), method
+        message = model.summary() if hasattr(model, "summary") else repr(model)
+    assert message
+
+
+# Replacing a file
+
+
+def test_a_failure_leaves_the_old_file_and_no_other(path):
+    def fail():
+        with replacing(path) as temporary:
+            assert (temporary.parent, temporary.suffix) == (path.parent, ".json")
+            temporary.write_text("half")
+            raise KeyboardInterrupt
+
+    path.write_text("before")
+    with pytest.raises(KeyboardInterrupt):
+        fail()
+    assert [file.read_text() for file in path.parent.iterdir()] == ["before"]
+    with pytest.raises(FileNotFoundError, match=r"absent.model\.json"):
+        lt.save(fit("KMeans")[0], path.parent / "absent" / "model.json")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
+def test_permissions_are_ordinary_or_kept_and_links_are_followed(path):
+    ordinary, link = path.with_name("ordinary"), path.with_name("link.json")
+    ordinary.touch()
+    lt.save(fit("KMeans")[0], path)
+    assert path.stat().st_mode == ordinary.stat().st_mode
+    path.chmod(0o600)
+    link.symlink_to(path)
+    lt.save(fit("EMImputer")[0], link)
+    assert link.is_symlink()
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    assert isinstance(lt.load(path), lt.EMImputer)
