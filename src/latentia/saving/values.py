@@ -88,7 +88,7 @@ class Values:
         """A family's arguments are its attributes that have the names of its constructor's."""
         family = family.inner if isinstance(family, _Adapted) else family
         kind, arguments = type(family), {}
-        taken = {name for parent in kind.__mro__ for name in _parameters(parent)}
+        taken = _keywords(kind)
         for name, value in getattr(family, "__dict__", {}).items():
             if name in taken:
                 with suppress(ValueError):
@@ -134,6 +134,16 @@ def _is_label(value: Any) -> bool:
     if isinstance(value, tuple):
         return all(map(_is_label, value))
     return value is None or (isinstance(value, int | float | str) and value == value)
+
+
+def _keywords(kind: Any) -> list[str]:
+    """The constructor's parameters, and its parents' for as long as keywords are passed on."""
+    names = []
+    for parent in kind.__mro__:
+        names += _parameters(parent)
+        if inspect.getfullargspec(parent.__init__).varkw is None:
+            break
+    return names
 
 
 def _parameters(kind: Any) -> list[str]:
