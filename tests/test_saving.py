@@ -111,6 +111,16 @@ def test_every_structure_with_redundant_columns_and_holes(kind, iris, reloaded):
         assert_same_answers(model, reloaded(model), X)
 
 
+@pytest.mark.parametrize("kind", ALIASES)
+@pytest.mark.parametrize("prior", ["dirichlet_process", "dirichlet_distribution"])
+def test_every_variational_mixture(kind, prior, iris, species, reloaded):
+    arguments = {"covariance_type": kind, "weight_concentration_prior_type": prior}
+    model = lt.BayesianGaussianMixture(3, tol=1e-3, warm_start=True, **arguments)
+    loaded = reloaded(model.fit(iris, init_labels=species))
+    assert_same_answers(model, loaded, iris)
+    assert_array_equal(loaded.fit(iris[5:]).history_, model.fit(iris[5:]).history_)
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", ["full", "diag"])
 @pytest.mark.parametrize("far", [1e8, 1e99])

@@ -86,6 +86,10 @@ CASES = {
             [0.25, 0.75], [[0, 0], [6, 3]], [1.0, 2.0], "spherical", columns=NUMBERS
         ),
     ),
+    "BayesianGaussianMixture": (
+        ["x", "y", "twice"],
+        fitted(lt.BayesianGaussianMixture(3, **QUICK)),
+    ),
     "KMeans": (NUMBERS, fitted(lt.KMeans(2, **QUICK))),
     "Mixture": (list(make_table()), fitted(lt.Mixture(2, EVERY_FAMILY, **QUICK))),
     "MixtureClassifier": (

@@ -31,5 +31,8 @@ def read(kind: Any, field: Field, values: Values) -> Any:
     if strangers := [repr(name) for name in given if name not in known]:
         field.refuse(f"be those of {kind.__name__}, which has no {listing(strangers)}")
     estimator = kind(**{name: values.read(own) for name, own in given.items()})
-    estimator._validate_params()
+    try:
+        estimator._validate_params()
+    except ValueError as error:  # scikit-learn's is a TypeError too, which would read as nonsense
+        raise ValueError(str(error)) from None
     return estimator

@@ -120,26 +120,23 @@ def read_named(family: Parametric, k: int, field: Field) -> Any:
     """The family's named tuple of parameters, with every shape and range checked."""
     d, levels, found = len(family.block.names), family.block.levels, {}
     if isinstance(family, Gaussian):
-        kind = "diag" if family.core.structure.diagonal else "full"
-        means = gaussians.read_means(field["means"], k, d)
-        spreads = gaussians.read_covariances(field["covariances"], kind, k, d)
-        found = gaussians.factored(family.core, means, spreads, field)._asdict()
+        kind = gaussians.own_kind(family.core)
+        found = gaussians.read(family.core, field, k, Redundancy(d), kind)._asdict()
     # A short file must not make the M-step below ask for much memory.
     elif (size := k * d * max(*levels, 1)) > _FEW_NUMBERS and size > sum(
         np.array(field[name].value, dtype=object).size for name in family.links
     ):
         field.refuse("have values for every component, column and category")
-    with np.errstate(all="ignore"):
-        stats = family.stats(None, family.block.columns.centre[None], np.ones((1, k)))
-        like = family.m_step(stats, None)
-        for name in [name for name in family.links if name not in found]:
-            link, shape = family.links[name], getattr(like, name).shape
-            if isinstance(family, Categorical | Multinomial):
-                found[name] = field[name].shares(shape)
-            else:
-                found[name] = field[name].array(shape, link.least, link.most)
-            if not (np.abs(link.forward(found[name])) < np.inf).all():
-                field[name].refuse("be above 0")
+    stats = family.stats(None, family.block.columns.centre[None], np.ones((1, k)))
+    like = family.m_step(stats, None)
+    for name in [name for name in family.links if name not in found]:
+        link, shape = family.links[name], getattr(like, name).shape
+        if isinstance(family, Categorical | Multinomial):
+            found[name] = field[name].shares(shape)
+        else:
+            found[name] = field[name].array(shape, link.least, link.most)
+        if not (np.abs(link.forward(found[name])) < np.inf).all():
+            field[name].refuse("be above 0")
     if isinstance(family, Categorical):
         padding = np.arange(max(levels)) >= np.array(levels)[:, None]
         if found["probabilities"][:, padding].any():
@@ -150,5 +147,4 @@ def read_named(family: Parametric, k: int, field: Field) -> Any:
 def _at_centre(family: Family, params: Any) -> Array:
     """Each component's log-density at the centre of the columns."""
     row = family.block.columns.centre[None]
-    with np.errstate(all="ignore"):
-        return np.ravel(family.log_prob(params, row) + np.reshape(family.log_base(row), (-1, 1)))
+    return np.ravel(family.log_prob(params, row) + np.reshape(family.log_base(row), (-1, 1)))

@@ -71,6 +71,13 @@ def _describe(layout: Layout, values: Values) -> dict[Any, dict[str, Any]]:
     return described
 
 
+def read_numbers(saved: Field, values: Values) -> tuple[Names, Redundancy, Columns]:
+    table = Table(saved, values)
+    table.require_numbers()
+    redundancy = table.redundancy(table.all_names)
+    return table.names, redundancy, table.measured([table.all_names[j] for j in redundancy.kept])
+
+
 class Table:
     """The `table` and `columns` of a file."""
 

@@ -4,14 +4,16 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from latentia.estimators.bayesian_mixture import BayesianGaussianMixture
 from latentia.estimators.classifier import MixtureClassifier
 from latentia.estimators.gaussian_mixture import GaussianMixture
 from latentia.estimators.imputer import EMImputer
 from latentia.estimators.kmeans import KMeans
 from latentia.estimators.mixture import Mixture
-from latentia.saving import arguments, mixtures, wrappers
+from latentia.saving import arguments, mixtures, variational, wrappers
 from latentia.saving.fields import Field
 from latentia.saving.values import Values
 
@@ -27,6 +29,7 @@ class Kind(NamedTuple):
 KINDS: dict[type, Kind] = {
     GaussianMixture: Kind(mixtures.write_gaussian, mixtures.read_gaussian),
     Mixture: Kind(mixtures.write_mixture, mixtures.read_mixture),
+    BayesianGaussianMixture: Kind(variational.write_mixture, variational.read_mixture),
     KMeans: Kind(mixtures.write_kmeans, mixtures.read_kmeans),
     MixtureClassifier: Kind(wrappers.write_classifier, wrappers.read_classifier),
     EMImputer: Kind(wrappers.write_imputer, wrappers.read_imputer),
@@ -42,7 +45,8 @@ def write(estimator: Any, values: Values) -> dict[str, Any]:
     check_is_fitted(estimator, msg="This %(name)s is not fitted, so there is nothing to save.")
     heading = {"format": FORMAT, "version": VERSION, "written_by": version("latentia")}
     heading |= {"estimator": kind.__name__, "arguments": arguments.write(estimator, values)}
-    return heading | KINDS[kind].write(estimator, values)
+    with np.errstate(all="ignore"):
+        return heading | KINDS[kind].write(estimator, values)
 
 
 def read(document: Any, values: Values) -> Any:
@@ -57,5 +61,6 @@ def read(document: Any, values: Values) -> Any:
     by_name = {kind.__name__: kind for kind in KINDS}
     kind = by_name[saved["estimator"].choice(by_name)]
     estimator = arguments.read(kind, saved["arguments"], values)
-    KINDS[kind].read(estimator, saved, values)
+    with np.errstate(all="ignore"):  # results are checked instead
+        KINDS[kind].read(estimator, saved, values)
     return estimator

@@ -1,16 +1,45 @@
-"""Means and covariances, read back without changing a bit."""
+"""Means and covariances, written as users see them and read back without changing a bit."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from latentia.data.redundancy import Redundancy
 from latentia.engine import Array
 from latentia.estimators import covariances
 from latentia.estimators.inputs import LARGEST
 from latentia.families.fused import FusedGaussian, GaussianParams
+from latentia.families.structures import Structure
 from latentia.saving.fields import Field
 
 _FURTHEST = 1e150  # standard deviations; the square must not overflow
+
+
+def write(family: FusedGaussian, params: Any, redundancy: Redundancy, kind: str) -> dict[str, Any]:
+    """Over every column, and in the shape that this `covariance_type` has."""
+    if family.structure != Structure.named(kind):
+        raise ValueError("covariance_type has changed since the fit. Set it back, or fit again.")
+    spreads = covariances.widen(params.covariances, redundancy, family.structure)
+    means = redundancy.expand(params.means)
+    return {"means": means, "covariances": covariances.to_public(spreads, kind)}
+
+
+def read(
+    family: FusedGaussian, field: Field, k: int, redundancy: Redundancy, kind: str
+) -> GaussianParams:
+    d = redundancy.n_columns
+    means = read_means(field["means"], k, d)[:, redundancy.kept]
+    spreads = covariances.narrow(read_covariances(field["covariances"], kind, k, d), redundancy)
+    # The floor is not applied again: that would move a covariance which rests on it.
+    unfloored = replace(family, columns=family.columns._replace(floor=np.zeros(family.d)))
+    params = unfloored.params(np.ascontiguousarray(means), np.ascontiguousarray(spreads))
+    reach = (np.abs(means - family.columns.centre) + family.columns.scale)[:, None]
+    if not (np.abs(params.whiten).reshape(k, -1, family.d) * reach < _FURTHEST).all():
+        field.refuse("have means and covariances on the scale of the columns")
+    if not np.isfinite(covariances.widen(spreads, redundancy, family.structure)).all():
+        field.refuse("give the redundant columns a finite variance")
+    return params
 
 
 def read_means(field: Field, k: int | None, d: int) -> Array:
@@ -20,19 +49,11 @@ def read_means(field: Field, k: int | None, d: int) -> Array:
 def read_covariances(field: Field, kind: str, k: int, d: int) -> Array:
     """From the public shape for this `covariance_type` to the family's."""
     given = field.array(covariances.shape(kind, k, d))
-    with np.errstate(all="ignore"):
-        checked = covariances.from_public(given, kind, k, d, field.path)
+    checked = covariances.from_public(given, kind, k, d, field.path)
     # `checked` has been made exactly symmetric, which can move the last digit.
     return checked if checked.ndim == 2 else given + np.zeros_like(checked)
 
 
-def factored(family: FusedGaussian, means: Array, spreads: Array, field: Field) -> GaussianParams:
-    """The floor is not applied again: that would move a covariance which rests on it."""
-    unfloored = replace(family, columns=family.columns._replace(floor=np.zeros(family.d)))
-    with np.errstate(all="ignore"):
-        params = unfloored.params(np.ascontiguousarray(means), np.ascontiguousarray(spreads))
-        reach = (np.abs(means - family.columns.centre) + family.columns.scale)[:, None]
-        distances = np.abs(params.whiten).reshape(len(means), -1, family.d) * reach
-    if not (distances < _FURTHEST).all():
-        field.refuse("have means and covariances on the scale of the columns")
-    return params
+def own_kind(family: FusedGaussian) -> str:
+    """The `covariance_type` whose shape is that of the family's own arrays."""
+    return "diag" if family.structure.diagonal else "full"

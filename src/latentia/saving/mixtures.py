@@ -1,13 +1,12 @@
 """The descriptions of `GaussianMixture`, `Mixture` and `KMeans`."""
 
-from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from latentia.data.redundancy import Redundancy
 from latentia.engine import Array
-from latentia.estimators import covariances
 from latentia.estimators.gaussian_setup import FIXABLE
 from latentia.estimators.inputs import LARGEST
 from latentia.estimators.training import record_columns
@@ -23,56 +22,41 @@ from latentia.saving.values import Values
 def write_gaussian(estimator: Any, values: Values) -> dict[str, Any]:
     model, params = estimator._fitted()
     family, redundancy = model.family, estimator._redundancy
-    if family.structure != Structure.named(estimator.covariance_type):
-        raise ValueError("covariance_type has changed since the fit. Set it back, or fit again.")
-    current = copy(estimator)  # the user may have assigned to the attributes
-    current._publish(model, params, redundancy)
     held = (model.fixed_weights, family.fixed_means, family.fixed_covariances)
     parameters = {
-        "weights": current.weights_,
-        "means": current.means_,
-        "covariances": current.covariances_,
+        "weights": params.weights[: model.k],
+        **gaussians.write(family, params.components, redundancy, estimator.covariance_type),
         "fixed": [name for name, own in zip(FIXABLE, held, strict=True) if own is not None],
     }
     if family.noise is not None:
-        parameters["noise"] = {"weight": current.noise_weight_, "bounds": family.noise}
+        parameters["noise"] = {"weight": float(params.weights[-1]), "bounds": family.noise}
     table = columns.write_numbers(estimator._names, redundancy, family.columns, values)
-    return table | _with_record(estimator, parameters, values)
+    return table | record.write(estimator, parameters, values)
 
 
 def read_gaussian(estimator: Any, saved: Field, values: Values) -> None:
-    table, parameters = columns.Table(saved, values), saved["parameters"]
-    table.require_numbers()
-    redundancy, kind = table.redundancy(table.all_names), estimator.covariance_type
-    measured = table.measured([table.all_names[j] for j in redundancy.kept])
+    names, redundancy, measured = columns.read_numbers(saved, values)
+    parameters, kind = saved["parameters"], estimator.covariance_type
     noise, bounds = parameters["noise"], None
     rest = [noise["weight"].number(0, 1)] if noise else []
     weights = np.append(parameters["weights"].shares((None,), sum(rest)), rest)
-    k, d = len(parameters["weights"].entries(least=1)), redundancy.n_columns
+    k = len(parameters["weights"].entries(least=1))
     if noise:
         bounds = noise["bounds"].array((2, len(redundancy.kept)), -2 * LARGEST, 2 * LARGEST)
         if not (bounds[0] < bounds[1]).all():
             noise["bounds"].refuse("have each lower bound below its upper one")
-    means = gaussians.read_means(parameters["means"], k, d)[:, redundancy.kept]
-    spreads = gaussians.read_covariances(parameters["covariances"], kind, k, d)
-    spreads = covariances.narrow(spreads, redundancy)
+    family = FusedGaussian(Structure.named(kind), measured, estimator.reg_covar, bounds)
+    components = gaussians.read(family, parameters, k, redundancy, kind)
     fixed = [name.choice(FIXABLE) for name in parameters["fixed"].entries()]
-    family = FusedGaussian(
-        Structure.named(kind),
-        measured,
-        estimator.reg_covar,
-        bounds,
-        means if "means" in fixed else None,
-        spreads if "covariances" in fixed else None,
+    family = replace(
+        family,
+        fixed_means=components.means if "means" in fixed else None,
+        fixed_covariances=components.covariances if "covariances" in fixed else None,
     )
-    params = MixtureParams(weights, gaussians.factored(family, means, spreads, parameters))
-    record_columns(estimator, d, table.names)
-    with np.errstate(all="ignore"):
-        model = Mixture(family, k, weights if "weights" in fixed else None)
-        estimator._publish(model, params, redundancy)
-    if not all(np.isfinite(attribute).all() for attribute in estimator._attributes()):
-        saved["columns"].refuse("have relations that keep the means and covariances finite")
-    _read_record(estimator, saved, k, values)
+    model = Mixture(family, k, weights if "weights" in fixed else None)
+    record_columns(estimator, redundancy.n_columns, names)
+    estimator._publish(model, MixtureParams(weights, components), redundancy)
+    record.read(estimator, saved, k, values)
 
 
 def write_mixture(estimator: Any, values: Values) -> dict[str, Any]:
@@ -82,7 +66,7 @@ def write_mixture(estimator: Any, values: Values) -> dict[str, Any]:
     )
     fixed = [] if model.fixed_weights is None else ["weights"]
     parameters = {"weights": params.weights, "fixed": fixed, "blocks": described}
-    return table | _with_record(estimator, parameters, values)
+    return table | record.write(estimator, parameters, values)
 
 
 def read_mixture(estimator: Any, saved: Field, values: Values) -> None:
@@ -91,7 +75,7 @@ def read_mixture(estimator: Any, saved: Field, values: Values) -> None:
     k = len(weights)
     fixed = [name.choice(("weights",)) for name in parameters["fixed"].entries()]
     families, components, training = blocks.read(saved, k, values)
-    _read_record(estimator, saved, k, values)
+    record.read(estimator, saved, k, values)
     product = Product(families, k, _owners(getattr(estimator, "classes_", np.zeros(0)), k))
     model = Mixture(product, k, weights if fixed else None)
     estimator._adopt(model, MixtureParams(weights, components), training)
@@ -101,27 +85,6 @@ def _owners(classes: Array, k: int) -> Array | None:
     """Each component's class, by its position, if some class has several components."""
     distinct, owners = np.unique(classes, return_inverse=True)
     return owners if len(distinct) < len(classes) == k else None
-
-
-def _with_record(estimator: Any, parameters: dict[str, Any], values: Values) -> dict[str, Any]:
-    if hasattr(estimator, "classes_"):
-        parameters["classes"] = values.write(estimator.classes_.tolist(), "classes_")
-    return {"parameters": parameters, "fit": record.write(estimator, values)}
-
-
-def _read_record(estimator: Any, saved: Field, k: int, values: Values) -> None:
-    record.read(estimator, saved["fit"], values)
-    if classes := saved["parameters"]["classes"]:
-        estimator.classes_ = read_classes(classes, k, values)
-
-
-def read_classes(field: Field, k: int, values: Values) -> Array:
-    """The class of each of the first components."""
-    labels = [values.read_labels([entry])[0] for entry in field.entries(least=1)]
-    texts = {isinstance(label, str) for label in labels}
-    if len(labels) > k or len(texts) > 1 or np.ndim(labels) != 1 or labels != sorted(labels):
-        field.refuse(f"be at most {k} labels of one type, in sorted order")
-    return np.array(labels)
 
 
 def write_kmeans(estimator: Any, values: Values) -> dict[str, Any]:

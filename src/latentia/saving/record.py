@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from latentia.engine import Status
+from latentia.engine import Array, Status
 from latentia.estimators.selection import CRITERIA
 from latentia.saving.fields import Field
 from latentia.saving.stand_ins import Unsaved
@@ -46,10 +46,12 @@ def read_run(estimator: Any, fit: Field, values: Values) -> None:
     estimator.history_, estimator.n_iter_ = np.array(history, dtype=float), len(history)
 
 
-def write(estimator: Any, values: Values) -> dict[str, Any] | None:
-    """The record of a model that has a likelihood; None if it was built by hand."""
-    if not hasattr(estimator, "status_"):
-        return None
+def write(estimator: Any, parameters: dict[str, Any], values: Values) -> dict[str, Any]:
+    """The `parameters` with any classes, and the `fit`, of a model that has a likelihood."""
+    if hasattr(estimator, "classes_"):
+        parameters["classes"] = values.write(estimator.classes_.tolist(), "classes_")
+    if not hasattr(estimator, "status_"):  # built by hand
+        return {"parameters": parameters, "fit": None}
     effective_rows, total_weight = estimator._sizes
     fit = {
         "log_likelihood": float(estimator.log_likelihood_),
@@ -59,22 +61,32 @@ def write(estimator: Any, values: Values) -> dict[str, Any] | None:
     } | write_run(estimator, values)
     if hasattr(estimator, "selection_"):
         fit["selection"] = _write_selection(estimator.selection_)
-    return fit
+    return {"parameters": parameters, "fit": fit}
 
 
-def read(estimator: Any, fit: Field, values: Values) -> None:
-    if not fit:
+def read(estimator: Any, saved: Field, k: int, values: Values) -> None:
+    if classes := saved["parameters"]["classes"]:
+        estimator.classes_ = _read_classes(classes, k, values)
+    if not (fit := saved["fit"]):
         return
     read_run(estimator, fit, values)
     total = fit["total_weight"].number(least=1e-250)
     estimator._sizes = fit["effective_rows"].number(least=1), total
     estimator._notes = [note.text() for note in fit["notes"].entries()]
     estimator.log_likelihood_ = fit["log_likelihood"].number()
-    with np.errstate(over="ignore"):
-        estimator.lower_bound_ = estimator.log_likelihood_ / total
-        estimator.lower_bounds_ = list(estimator.history_ / total)
+    estimator.lower_bound_ = estimator.log_likelihood_ / total
+    estimator.lower_bounds_ = list(estimator.history_ / total)
     if fit["selection"]:
         estimator.selection_ = _read_selection(fit["selection"])
+
+
+def _read_classes(field: Field, k: int, values: Values) -> Array:
+    """The class of each of the first components."""
+    labels = [values.read_labels([entry])[0] for entry in field.entries(least=1)]
+    texts = {isinstance(label, str) for label in labels}
+    if len(labels) > k or len(texts) > 1 or np.ndim(labels) != 1 or labels != sorted(labels):
+        field.refuse(f"be at most {k} labels of one type, in sorted order")
+    return np.array(labels)
 
 
 def _write_selection(selection: pl.DataFrame) -> dict[str, Any]:
