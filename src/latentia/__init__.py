@@ -7,6 +7,10 @@ if TYPE_CHECKING:
     from latentia import engine, families, testing
     from latentia.estimators.classifier import MixtureClassifier
     from latentia.estimators.gaussian_mixture import GaussianMixture
+    from latentia.estimators.hmm.discrete import CategoricalHMM, MultinomialHMM, PoissonHMM
+    from latentia.estimators.hmm.gaussian import GaussianHMM
+    from latentia.estimators.hmm.general import HMM
+    from latentia.estimators.hmm.gmm import GMMHMM
     from latentia.estimators.imputer import EMImputer
     from latentia.estimators.inputs import DataWarning
     from latentia.estimators.kmeans import KMeans

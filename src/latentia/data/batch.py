@@ -7,14 +7,17 @@ import numpy as np
 from latentia.engine import Array, trees
 
 UNKNOWN = -1
+# A step follows the row before it, begins a sequence, or begins a piece that was cut out of one.
+FOLLOWS, BEGINS, CUT = 0, 1, 2
 
 
 class Batch(NamedTuple):
     X: Array  # (n, d), float32 or float64 in any layout; NaN is a missing cell
     has_holes: bool = False  # may `X` hold NaN?
-    weights: Array | None = None  # (n,) float64
+    weights: Array | None = None  # (n,) float64; equal throughout a sequence
     labels: Array | None = None  # (n,) intp: a component, or UNKNOWN
     memo: Any = None  # arrays of n rows: a model's own notes on each row, which only save it work
+    firsts: Array | None = None  # (n,) int8: FOLLOWS, BEGINS or CUT, if the rows are steps in time
 
     @property
     def total_weight(self) -> float:
@@ -26,6 +29,31 @@ class Batch(NamedTuple):
     def row_labels(self) -> Array:
         return np.full(len(self.X), UNKNOWN) if self.labels is None else self.labels
 
+    def weighted_sum(self, values: Array) -> Any:
+        """Over the last axis. A row without weight adds nothing, whatever its value."""
+        if self.weights is not None:
+            values = np.where(self.weights > 0, values, 0) * self.weights
+        return values.sum(axis=-1)
+
     def rows(self, index: Any) -> "Batch":
+        """Where this parts a step from the one before it, the sequence is cut."""
         extras = trees.take((self.weights, self.labels, self.memo), index)
-        return Batch(self.X[index], self.has_holes, *extras)
+        firsts = None if self.firsts is None else _cut(self.firsts, index)
+        return Batch(self.X[index], self.has_holes, *extras, firsts)
+
+    def beginnings(self) -> Array:
+        """The first row of each sequence or piece."""
+        assert self.firsts is not None
+        return np.flatnonzero(self.firsts)
+
+
+def _cut(firsts: Array, index: Any) -> Array:
+    kept = firsts[index]
+    if isinstance(index, slice) and index.step is None and kept[:1].all():
+        return kept
+    if isinstance(index, slice):
+        positions = np.arange(*index.indices(len(firsts)))
+    else:
+        positions = np.flatnonzero(index) if index.dtype == bool else index
+    parted = (np.diff(positions, prepend=-2) != 1) & (kept == FOLLOWS)
+    return np.where(parted, np.int8(CUT), kept)

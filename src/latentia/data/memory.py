@@ -1,6 +1,7 @@
 """Rows held in memory, passed over in fixed chunks by a pool of threads."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -28,8 +29,12 @@ class InMemory(Data):
         pieces = 1 << max(int(most).bit_length() - 1, 0)
         self.batch, self.n_threads = batch, n_threads
         size = -(-n // (16 * pieces)) * 16  # whole vectors
-        self.spans = [slice(start, start + size) for start in range(0, n, size)]
-        self.chunks = [batch.rows(span) for span in self.spans] if pieces > 1 else [batch]
+        edges = np.arange(0, n, size)
+        if batch.firsts is not None and pieces > 1:  # a chunk holds whole sequences
+            begins = batch.beginnings()
+            edges = np.unique(begins[begins.searchsorted(edges, side="right") - 1])
+        self.spans = [slice(*span) for span in pairwise([*edges.tolist(), n])]
+        self.chunks = [batch.rows(span) for span in self.spans] if len(edges) > 1 else [batch]
 
     def sum(self, fn: Callable[[Batch], S]) -> S:
         if len(self.chunks) == 1:

@@ -64,6 +64,10 @@ class Redundancy(NamedTuple):
         matrix, offset = self.affine()
         return X @ matrix + offset
 
+    def expand_spread(self, deviations: Array) -> Array:
+        """Standard deviations for all columns: exact for a multiple; for a sum, an upper bound."""
+        return deviations @ np.abs(self.affine()[0]) if self.relations else deviations
+
 
 def find(sample: Batch, table: Batch, columns: Columns, among: Array, sums: bool) -> Redundancy:
     """Find constants and multiples `among` these columns and, if `sums`, their combinations."""

@@ -7,11 +7,14 @@ import numpy as np
 from latentia.data.batch import UNKNOWN, Batch
 from latentia.engine import Array
 
+_STRETCH = 128  # steps
+
 
 class Sample(NamedTuple):
     """Distinct rows in sorted order, weighted to stand for the whole table.
 
     Repeating a row and raising its weight give the same sample, and so the same starts.
+    Steps in time are neither sorted nor merged.
     """
 
     batch: Batch
@@ -25,6 +28,8 @@ def draw(batch: Batch, size: int) -> Sample:
     total, n_rows = batch.total_weight, count_rows(batch)
     if n_rows <= 1.5 * size:
         return Sample(distinct(batch), True, n_rows, n_rows)
+    if batch.firsts is not None:
+        return _stretches(batch, size)
     # A fixed seed: the floor comes from this sample, and no objective should depend on the seed.
     marks = (np.arange(size) + np.random.default_rng(0).random(size)) * (total / size)
     if batch.weights is None:
@@ -44,6 +49,27 @@ def draw(batch: Batch, size: int) -> Sample:
     return Sample(distinct(concatenate(parts)), False, size, n_rows)
 
 
+def _stretches(batch: Batch, size: int) -> Sample:
+    """Runs of steps from all over the sequences. A short sequence is taken whole."""
+    n, total, n_rows = len(batch.X), batch.total_weight, count_rows(batch)
+    if n <= 1.5 * size:
+        return Sample(distinct(batch), True, n_rows, n_rows)
+    begins, count = batch.beginnings(), max(size // _STRETCH, 1)
+    marks = (np.arange(count) + np.random.default_rng(0).random(count)) * (total / count)
+    index = np.minimum(batch.row_weights().cumsum().searchsorted(marks, side="right"), n - 1)
+    if batch.labels is not None:  # as for rows, each class has to turn up
+        known = np.flatnonzero((batch.labels != UNKNOWN) & (batch.row_weights() > 0))
+        index = np.append(index, known[np.unique(batch.labels[known], return_index=True)[1]])
+    own = begins[begins.searchsorted(index, side="right") - 1]
+    lows = own + (index - own) // _STRETCH * _STRETCH
+    steps = np.unique(np.minimum(lows[:, None] + np.arange(_STRETCH), n - 1))
+    rows = distinct(batch.rows(steps))
+    if batch.weights is not None and np.diff(begins, append=n).mean() > _STRETCH:
+        rows = rows._replace(weights=None)  # they have had their say in the draw
+    weights = rows.row_weights() * (total / rows.total_weight)
+    return Sample(rows._replace(weights=weights), False, len(rows.X), n_rows)
+
+
 def count_rows(batch: Batch) -> float:
     """Whole weights are repeats. Others only say how the rows count against each other."""
     if batch.weights is None or (batch.weights == batch.weights.round()).all():
@@ -53,17 +79,21 @@ def count_rows(batch: Batch) -> float:
 
 def concatenate(parts: list[Batch]) -> Batch:
     labels = [part.labels for part in parts if part.labels is not None]
+    firsts = [part.firsts for part in parts if part.firsts is not None]
     return Batch(
         np.concatenate([part.X for part in parts]),
         any(part.has_holes for part in parts),
         np.concatenate([part.row_weights() for part in parts]),
         np.concatenate(labels) if labels else None,
+        firsts=np.concatenate(firsts) if firsts else None,
     )
 
 
 def distinct(batch: Batch) -> Batch:
     """Sort the rows, and merge equal ones by adding their weights."""
     batch = batch.rows(batch.row_weights() > 0)
+    if batch.firsts is not None:
+        return batch._replace(X=np.ascontiguousarray(batch.X, dtype=float))
     keys: Array = batch.X if batch.labels is None else np.column_stack([batch.X, batch.labels])
     keys = np.where(np.isnan(keys), 1e300, keys.astype(float))
     order = np.lexsort(keys.T[:2][::-1])

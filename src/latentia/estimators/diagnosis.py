@@ -1,31 +1,33 @@
 """What went wrong in a fit, or is odd about its data, in words that help."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from latentia.data.memory import InMemory
 from latentia.engine import Array, Status
-from latentia.estimators.inputs import DataWarning, column_name, listing, row_name
+from latentia.estimators.inputs import DataWarning, column_name, listing
 from latentia.estimators.training import Training
 from latentia.families.flaws import Flaw
 from latentia.models.climbing import Result
-from latentia.models.mixture import Mixture, MixtureParams
+from latentia.models.latent import Latent
 
 _FAR = 1e4  # scales from the median; heavy tails such as incomes stay well inside
 
 
 def warn(about_data: list[str], about_fit: str) -> None:
     for message in about_data:
-        warnings.warn(message, DataWarning, stacklevel=3)
+        warnings.warn(message, DataWarning, stacklevel=4)
     if about_fit:
-        warnings.warn(about_fit, ConvergenceWarning, stacklevel=3)
+        warnings.warn(about_fit, ConvergenceWarning, stacklevel=4)
 
 
-def columns(model: Mixture, params: MixtureParams, training: Training) -> list[str]:
+def columns(model: Latent, params: Any, training: Training) -> list[str]:
     """Notes on columns that are redundant, or of which a component knows nothing."""
-    notes, rows = _redundant(training), training.sample.batch
+    notes = _redundant(training)
+    rows = training.sample.batch if training.sequences is None else training.batch
     blind = np.argwhere(model.unobserved(params, rows)).tolist() if rows.has_holes else []
     if pairs := [f"component {k} in column {training.column_name(j)}" for k, j in blind]:
         notes.append(
@@ -60,13 +62,13 @@ def far_values(training: Training, advice: str) -> list[str]:
     others = f" ({len(rows)} rows have such values)" if len(rows) > 1 else ""
     return [
         f"Column {training.column_name(column)} has {batch.X[row, column]:g} in "
-        f"{row_name.get()(row)}, very far from its other values{others}. {advice}"
+        f"{training.row_name(row)}, very far from its other values{others}. {advice}"
     ]
 
 
-def stopping(status: Status, max_iter: int) -> str:
+def stopping(status: Status, max_iter: int, argument: str = "max_iter") -> str:
     if status is Status.MAX_ITER and max_iter > 0:
-        return f"The fit did not converge in {max_iter} iterations. Raise max_iter."
+        return f"The fit did not converge in {max_iter} iterations. Raise {argument}."
     if status is Status.DECREASED:
         return (
             "The objective fell during the fit, so it is not at a maximum. "
@@ -75,7 +77,7 @@ def stopping(status: Status, max_iter: int) -> str:
     return ""
 
 
-def degeneracy(model: Mixture, result: Result, training: Training, assigned: Array | None) -> str:
+def degeneracy(model: Latent, result: Result, training: Training, assigned: Array | None) -> str:
     """Name each flawed component and its cause. `assigned` is each row's component, if known."""
     if not np.isfinite(result.fit.objective):
         return "The fit is degenerate: its likelihood is not a finite number."
@@ -85,7 +87,7 @@ def degeneracy(model: Mixture, result: Result, training: Training, assigned: Arr
         if assigned is None or not 0 < len(rows := np.flatnonzero(assigned == k)) <= 5:
             holds = f"{params.weights[k] * training.sample.table_rows:.0f} rows"
         else:
-            holds = "only " + listing([row_name.get()(row) for row in rows.tolist()])
+            holds = "only " + listing([training.row_name(row) for row in rows.tolist()])
         if result.flaws[k] == Flaw.TOO_FEW_ROWS:
             names = listing([training.column_name(j) for j in range(family.d)], most=4)
             cause = f"but needs {family.rows_needed} or more for columns {names}"

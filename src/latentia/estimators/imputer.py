@@ -83,7 +83,7 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The best number of components")
             self.mixture_ = select(template, X, sizes, kinds, sample_weight=sample_weight)
-        rows = self.mixture_._data(self.mixture_._model, X, sample_weight).batch
+        rows = self.mixture_._data(X, sample_weight).batch
         self._rows = rows._replace(X=rows.X.copy())
         record_columns(self, self.mixture_.n_features_in_, self.mixture_._names)
         return self
@@ -102,8 +102,7 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         batch, reduced = self._batches(X)
         mixture = self.mixture_
         doubts = imputation.expected(*mixture._fitted(), reduced)[1]
-        if mixture._redundancy.relations:  # exact for a multiple; for a sum, an upper bound
-            doubts = doubts @ np.abs(mixture._redundancy.affine()[0]) * np.isnan(batch.X)
+        doubts = np.where(np.isnan(batch.X), mixture._redundancy.expand_spread(doubts), 0)
         return inputs.with_index(mixture._encoding.table(doubts, decode=False), X)
 
     def draw(self, X: Any, n_imputations: int = 5, random_state: Any = None) -> list[Any]:

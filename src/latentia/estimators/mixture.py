@@ -1,30 +1,18 @@
 """The mixture estimator for any table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal
 
-import numpy as np
-
-from latentia.data.batch import Batch
-from latentia.engine import Array
-from latentia.estimators import diagnosis, inputs, planning, summary
-from latentia.estimators.cells import cells
+from latentia.estimators import inputs
 from latentia.estimators.distribution import Distribution
 from latentia.estimators.mixture_methods import SHARED_CONSTRAINTS, MixtureMethods
 from latentia.estimators.product_setup import ProductSetup
-from latentia.estimators.training import Training, measure, record_columns
-from latentia.families import Family, Gaussian, StudentT
+from latentia.estimators.table_methods import TableMethods
+from latentia.estimators.training import Training
 from latentia.models import mixture
 
 
-class FittedBlock(NamedTuple):
-    columns: list[Any]
-    family: Family
-    params: Any
-
-
-class Mixture(MixtureMethods):
+class Mixture(TableMethods, MixtureMethods):
     """A mixture for a table of measurements, counts and categories, with missing cells.
 
     Parameters
@@ -109,59 +97,15 @@ class Mixture(MixtureMethods):
 
     def summary(self, *, notes: bool = True) -> str:
         """The fit as text: its quality, the families, each component and any warnings."""
-        self._require("weights_")
-        rows = [row for block in self.blocks_ for row in summary.rows(*block, self.categories_)]
-        legend = [
-            f"{block.family.name}: {', '.join(map(summary.printable, block.columns))}"
-            for block in self.blocks_
-        ]
-        if self.left_out_:
-            reasons = (f"{summary.printable(name)} ({why})" for name, why in self.left_out_.items())
-            legend.append(f"left out: {', '.join(reasons)}")
-        legend.append("Cells are mean (standard deviation), a category's share, or a coefficient.")
-        kinds = {f.covariance_type for _, f, _ in self.blocks_ if isinstance(f, Gaussian)}
-        title = "Mixture" + f", {' and '.join(sorted(map(str, kinds)))} covariances" * bool(kinds)
-        return summary.describe(self, title, len(self.families_), rows, legend, notes)
-
-    def _prepare(self, X: Any, sample_weight: Any, labels: Any, sums: bool) -> Training:
-        table = cells(X)
-        plan = planning.plan(table, self.family, sample_weight)
-        joint = [isinstance(f, Gaussian) and not f.given for f, names in plan.blocks for _ in names]
-        batch = plan.encode(table)
-        training = measure(batch, plan.names, sample_weight, labels, np.array(joint), sums)
-        return replace(training, encoding=plan)
+        return self._summary("Mixture", "component", [], notes)
 
     def _setup(self, training: Training) -> ProductSetup:
         return ProductSetup(self, training)
 
     def _adopt(self, model: mixture.Mixture, params: Any, training: Training) -> list[str]:
-        assert training.encoding is not None
-        self._encoding = plan = training.encoding
-        self._model, self._params, self._redundancy = model, params, training.redundancy
-        record_columns(self, len(plan.all_names), None if plan.library is None else plan.all_names)
-        self.weights_, self.n_parameters_ = params.weights.copy(), model.n_parameters(params)
-        self.blocks_ = [
-            FittedBlock(family.block.names, family, own)
-            for family, own in zip(model.family.families, params.components, strict=True)
-        ]
-        by_columns = {tuple(block.columns): block.params for block in self.blocks_}
-        self.params_ = by_columns if len(self.blocks_) > 1 else self.blocks_[0].params
-        names = {name: family.name for family, group in plan.blocks for name in group}
-        self.families_ = {name: names[name] for name in plan.all_names if name in names}
-        self.left_out_, self.categories_ = plan.left_out, plan.categories
-        if any(isinstance(block.family, StudentT) for block in self.blocks_):
-            return []
-        return diagnosis.far_values(training, "Correct it, or choose the student_t family.")
+        self.weights_ = params.weights.copy()
+        return super()._adopt(model, params, training)
 
     def _fitted(self) -> tuple[mixture.Mixture, mixture.MixtureParams]:
         self._require("weights_")
         return self._model, self._params
-
-    def _read(self, X: Any) -> Batch:
-        return self._encoding.read(X, type(self).__name__)
-
-    def _filled(self, X: Any, batch: Batch, filled: Array) -> Any:
-        return self._encoding.fill(X, batch, filled)
-
-    def _table(self, X: Array) -> Any:
-        return self._encoding.table(X)

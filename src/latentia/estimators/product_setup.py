@@ -1,4 +1,4 @@
-"""A `Mixture`'s arguments, turned into a product of families."""
+"""A table's plan, turned into a product of families; and a `Mixture` of them."""
 
 from copy import copy
 from typing import Any
@@ -16,10 +16,10 @@ from latentia.families.structures import Structure
 from latentia.models.mixture import Mixture, MixtureParams
 
 
-class ProductSetup(Setup):
-    def __init__(self, estimator: Any, training: Training, owners: Array | None = None) -> None:
-        if owners is None:
-            training.require_room(estimator.n_components, "n_components")
+class FamilySetup(Setup):
+    """Binds each block's family to its columns."""
+
+    def __init__(self, estimator: Any, training: Training) -> None:
         super().__init__(estimator, training)
         encoding, k = training.encoding, estimator.n_components
         assert encoding is not None
@@ -38,28 +38,42 @@ class ProductSetup(Setup):
         self.structure = (
             Structure.named(estimator.covariance_type).simplest(k, width) if width else "VVV"
         )
+        self.guided = [f for f in self.families if isinstance(f, Parametric) and f.given]
+
+    def override_components(self, components: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(
+            family.override(own) if isinstance(family, Parametric) else own
+            for family, own in zip(self.families, components, strict=True)
+        )
+
+    def places(self, family: Parametric) -> bool:
+        """Do the user's values for this family leave nothing to search for?"""
+        return bool(family.init) and set(family.given) >= set(family.links) - {"df"}
+
+    def only_start(self) -> Any:
+        """Once some family has placed the components, the other parameters follow from it."""
+        if not any(map(self.places, self.guided)):
+            return None
+        search, k = self.search(), self.model.k
+        flat = search.estimate(np.full((1, k, len(search.batch.X)), 1 / k))
+        return search.estimate(self.model.posterior(trees.take(flat, 0), search.batch).T[None])
+
+
+class ProductSetup(FamilySetup):
+    def __init__(self, estimator: Any, training: Training, owners: Array | None = None) -> None:
+        k = estimator.n_components
+        if owners is None:
+            training.require_room(k, "n_components")
+        super().__init__(estimator, training)
         self.weights = None
         if estimator.weights_init is not None:
             self.weights = read_mixing_weights(estimator.weights_init, k, False, "weights_init")
         elif estimator.fix_weights:
             raise ValueError("To fix the weights, give their values in weights_init.")
-        self.guided = [f for f in self.families if isinstance(f, Parametric) and f.given]
         self.ordered = bool(self.guided) or self.weights is not None or owners is not None
         fixed = self.weights if estimator.fix_weights else None
         self.model = Mixture(Product(tuple(self.families), k, owners), k, fixed, training.most_rows)
 
     def override(self, stack: MixtureParams) -> MixtureParams:
-        components = tuple(
-            family.override(own) if isinstance(family, Parametric) else own
-            for family, own in zip(self.families, stack.components, strict=True)
-        )
         weights = stack.weights if self.weights is None else self.weights + 0 * stack.weights
-        return MixtureParams(weights, components)
-
-    def only_start(self) -> MixtureParams | None:
-        """With starting values for every parameter of some family, the rest follow from them."""
-        if not any(f.init and set(f.given) >= set(f.links) - {"df"} for f in self.guided):
-            return None
-        search, k = self.search(), self.model.k
-        flat = search.estimate(np.full((1, k, len(search.batch.X)), 1 / k))
-        return search.estimate(self.model.posterior(trees.take(flat, 0), search.batch).T[None])
+        return MixtureParams(weights, self.override_components(stack.components))

@@ -16,22 +16,22 @@ from sklearn.base import clone
 
 from latentia.data.memory import InMemory
 from latentia.data.threads import serial_blas
-from latentia.engine import Status
+from latentia.engine import Fit, Status
 from latentia.estimators import diagnosis, inputs
-from latentia.estimators.mixture_methods import MixtureMethods
+from latentia.estimators.latent_methods import LatentMethods
 from latentia.estimators.setup import Setup
 from latentia.estimators.training import Training
 from latentia.families.structures import CODES, Structure
 from latentia.models import criteria
 from latentia.models.selection import Candidate, Grid
-from latentia.models.starts import Starts
+from latentia.models.sequence_search import starts_for
 
 CRITERIA = ("bic", "aic", "icl", "cv")
 _SCOUTS = ("VVI", "EEE", "VVV")
 _MOST_SIZES = 2000
 
 Key = tuple[int, str]
-E = TypeVar("E", bound=MixtureMethods)
+E = TypeVar("E", bound=LatentMethods)
 
 
 def select(
@@ -44,6 +44,8 @@ def select(
     cv: int = 5,
     sample_weight: Any = None,
     labels: Any = None,
+    lengths: Any = None,
+    sequence: Any = None,
     progress: bool | None = None,
 ) -> E:
     """Fit every combination of size and structure, and return the best as a fitted estimator.
@@ -53,10 +55,12 @@ def select(
 
     Parameters
     ----------
-    estimator : GaussianMixture or Mixture
+    estimator : GaussianMixture, Mixture or an HMM
         Supplies the other arguments. It is not changed.
     X, sample_weight, labels
         As for `GaussianMixture.fit`.
+    lengths, sequence
+        For an HMM, as for its `fit`. Its folds are whole sequences, or periods if those are few.
     n_components : int or iterable of int
         The sizes to try.
     covariance_type : str or iterable of str, optional
@@ -71,15 +75,18 @@ def select(
     estimator
         Its ``selection_`` is a polars data frame of the candidates, best first.
     """
-    if not isinstance(estimator, MixtureMethods):
+    if not isinstance(estimator, LatentMethods):
         raise TypeError(f"select compares likelihoods, which {type(estimator).__name__} lacks.")
     if criterion not in CRITERIA:
         raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}; not {criterion!r}.")
+    layout = {n: v for n, v in (("lengths", lengths), ("sequence", sequence)) if v is not None}
+    if layout and not hasattr(estimator, "transmat_prior"):
+        raise ValueError(f"{min(layout)} is for HMMs; {type(estimator).__name__} has no sequences.")
     variants = _variants(estimator, n_components, covariance_type)
     rng = inputs.generator(estimator.random_state)
     sums = any(not Structure.named(kind).diagonal for _, kind in variants)
     with serial_blas():
-        training = next(iter(variants.values()))._prepare(X, sample_weight, labels, sums)
+        training = next(iter(variants.values()))._prepare(X, sample_weight, labels, sums, **layout)
         field = _Field(variants, training, rng)
         folds = training.folds(cv, rng) if criterion == "cv" else []
         with _progress(progress, len(field.distinct) * (1 + len(folds))) as tick:
@@ -120,7 +127,7 @@ class _Field:
             raise ValueError(next(iter(self.refused.values())))
         models = [setup.model for setup in self.setups.values()]
         sample = training.sample_for(max(m.k for m in models), max(m.rows_needed for m in models))
-        starts = Starts(sample, models[-1])
+        starts = starts_for(sample, models[-1])
         shared: dict[Key, Candidate] = {}
         self.candidates: dict[Key, Candidate] = {}
         for ((k, kind), setup), seed in zip(
@@ -142,16 +149,16 @@ class _Field:
         if not np.isfinite(fit.objective):
             return np.inf
         data = InMemory(self.training.batch, model.row_cost, n_threads=1)
-        return criteria.information(name, model, fit.params, data, fit.objective)
+        return criteria.information(name, model, fit.params, data, _log_likelihood(model, fit))
 
     def table(self, criterion: str) -> pl.DataFrame:
         rows: list[tuple[Any, ...]] = []
         for key, candidate in sorted(self.candidates.items(), key=lambda item: item[1].rank):
             model, result = self.setups[key].model, candidate.result
-            message = diagnosis.stopping(result.fit.status, self.variants[key].max_iter)
+            message = diagnosis.stopping(result.fit.status, len(result.fit.history))
             if result.fit.status is Status.DEGENERATE:
                 message = diagnosis.degeneracy(model, result, self.training, None)
-            figures = (candidate.score, result.fit.objective)
+            figures = (candidate.score, _log_likelihood(model, result.fit))
             shown = [float(figure) if np.isfinite(figure) else None for figure in figures]
             status = str(result.fit.status)
             size = model.n_parameters(result.fit.params)
@@ -162,6 +169,10 @@ class _Field:
         schema = {"n_components": int, "covariance_type": str, criterion: float}
         schema |= {"log_likelihood": float, "n_parameters": int, "status": str}
         return pl.DataFrame(rows, schema | {"searched": bool, "message": str}, orient="row")
+
+
+def _log_likelihood(model: Any, fit: Fit[Any]) -> float:
+    return fit.objective - float(model.log_prior(fit.params))
 
 
 def _cross_validate(
@@ -189,7 +200,7 @@ def _cross_validate(
     return totals
 
 
-def _variants(estimator: MixtureMethods, sizes: Any, kinds: Any) -> dict[Key, Any]:
+def _variants(estimator: LatentMethods, sizes: Any, kinds: Any) -> dict[Key, Any]:
     sizes = [sizes] if isinstance(sizes, Integral) else list(islice(sizes, _MOST_SIZES + 1))
     kinds = estimator.covariance_type if kinds is None else kinds
     kinds = (CODES if kinds == "all" else [kinds]) if isinstance(kinds, str) else list(kinds)
@@ -198,9 +209,11 @@ def _variants(estimator: MixtureMethods, sizes: Any, kinds: Any) -> dict[Key, An
             f"select needs a covariance_type, and from 1 to {_MOST_SIZES} values of n_components."
         )
     template = clone(estimator)
-    for name, values in (("n_components", sizes), ("covariance_type", kinds)):
-        for value in values:
-            template.set_params(**{name: value})._validate_params()
+    template._validate_params()
+    for size in sizes:
+        template.set_params(n_components=size)._validate_params()
+    for kind in (kind for kind in kinds if kind != estimator.covariance_type):
+        template.set_params(covariance_type=kind)._validate_params()
     variants = {(int(k), kind): copy(template) for k in sorted(sizes) for kind in kinds}
     for key, variant in variants.items():
         variant.n_components, variant.covariance_type = key

@@ -13,41 +13,50 @@ from latentia.estimators import inputs
 from latentia.estimators.training import Training
 from latentia.models import fitting, partitions
 from latentia.models.climbing import Settings
-from latentia.models.mixture import Mixture, MixtureParams
 from latentia.models.search import Search
+from latentia.models.sequence_search import starts_for
 from latentia.models.starts import Starts
 
 
 class Setup:
-    """What all mixtures share. A subclass builds `model`, and applies the user's values."""
+    """What all models share. A subclass builds `model`, and applies the user's values."""
 
-    model: Mixture
+    model: Any
     ordered: bool  # has the user said which component is which?
     structure: str  # equal for setups whose models are the same at this size
 
     def __init__(self, estimator: Any, training: Training) -> None:
         self.estimator, self.training = estimator, training
 
-    def override(self, stack: MixtureParams) -> MixtureParams:
+    def override(self, stack: Any) -> Any:
         """Put the user's starting values into a stack of starts."""
         raise NotImplementedError
 
-    def only_start(self) -> MixtureParams | None:
+    def only_start(self) -> Any | None:
         """A stack of one start, if the user's values leave no choice."""
         raise NotImplementedError
+
+    @property
+    def recipe(self) -> str:
+        return getattr(self.estimator, "init_params", "auto")
+
+    @property
+    def limits(self) -> tuple[float, int]:
+        """The tolerance per row, and the most iterations."""
+        return self.estimator.tol, self.estimator.max_iter
 
     @property
     def settings(self) -> Settings:
         own = self.estimator
         method = engine.SQUAREM() if own.accelerate else engine.EM()
-        return Settings(method, own.tol, own.max_iter, own.n_threads, self._callback())
+        return Settings(method, *self.limits, own.n_threads, self._callback())
 
     def search(self, starts: Starts | None = None, seed: Any = None) -> Search:
         model, rng = self.model, seed or inputs.generator(self.estimator.random_state)
-        starts = starts or Starts(self.training.sample_for(model.k, model.rows_needed), model)
+        starts = starts or starts_for(self.training.sample_for(model.k, model.rows_needed), model)
         return Search(model, starts, self.settings, rng, self.override)
 
-    def run(self, init_labels: Any, previous: MixtureParams | None) -> fitting.Outcome:
+    def run(self, init_labels: Any, previous: Any | None) -> fitting.Outcome:
         estimator, labels = self.estimator, self.training.batch.labels
         if previous is not None:
             return self._climb(trees.take(previous, None))
@@ -57,9 +66,9 @@ class Setup:
             return self._climb(start)
         if labels is not None and self.model.owners is None and (labels != UNKNOWN).all():
             return self._climb(self._from_labels(labels))
-        search, recipe = self.search(), getattr(estimator, "init_params", "auto")
+        search, recipe = self.search(), self.recipe
         # Without a tolerance no start ever arrives, so there is nothing to search among.
-        if estimator.n_init != "auto" or estimator.tol == 0:
+        if estimator.n_init != "auto" or self.limits[0] == 0:
             count = 1 if estimator.n_init == "auto" else estimator.n_init
             return self.sorted(self._climb(search.draw(count, recipe)))
         search.run(recipe)
@@ -72,11 +81,11 @@ class Setup:
         result = outcome.result.sorted(self.model, 0 if classes is None else len(classes))
         return outcome._replace(result=result)
 
-    def _climb(self, stack: MixtureParams) -> fitting.Outcome:
+    def _climb(self, stack: Any) -> fitting.Outcome:
         table, n_rows = self.training.batch, self.training.sample.table_rows
         return fitting.from_starts(self.model, table, n_rows, stack, self.settings)
 
-    def _from_labels(self, labels: Any) -> MixtureParams:
+    def _from_labels(self, labels: Any) -> Any:
         table, k = self.training.batch, self.model.k
         codes, classes = inputs.read_labels(labels, len(table.X), "init_labels")
         if len(classes) != k:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from latentia.engine import Array
-from latentia.families import Categorical, Family, Regression
+from latentia.families import Categorical, Family, Regression, StudentT
 from latentia.families.base import Parametric
 from latentia.models.criteria import penalised
 
@@ -38,10 +38,11 @@ def rows(
 ) -> list[list[str]]:
     """A row for each column, category or coefficient, with a cell for each component."""
     if isinstance(family, Categorical):
+        categories = categories or {names[0]: list(range(family.block.levels[0]))}
         return [
             [
                 f"{_label(name)} = {printable(categories[name][code])}",
-                *_cells(shares[:, code], ".3f"),
+                *cells(shares[:, code], ".3f"),
             ]
             for name, shares in zip(names, params.probabilities.swapaxes(0, 1), strict=True)
             for code in sorted(np.argsort(-shares.sum(axis=0))[: min(len(categories[name]), 12)])
@@ -50,15 +51,17 @@ def rows(
         terms = ["intercept", *(_label(name) for name in names if name != family.response), "sigma"]
         values = np.column_stack(params).T
         pairs = zip(terms, values, strict=True)
-        return [[f"{_label(family.response)}: {term}", *_cells(v, ".4g")] for term, v in pairs]
+        return [[f"{_label(family.response)}: {term}", *cells(v, ".4g")] for term, v in pairs]
     if not isinstance(family, Parametric):
         return []
     moments = family.conditional(params, np.full((1, len(names)), np.nan))
     found = moment_rows(names, *(moment.reshape(-1, len(names)) for moment in moments))
-    return found + [["df", *_cells(df[:, 0], ".3g")] for df in params[4:]]
+    return found + [
+        ["df", *cells(df[:, 0], ".3g")] for df in params[4:] if isinstance(family, StudentT)
+    ]
 
 
-def _cells(values: Array, form: str) -> list[str]:
+def cells(values: Array, form: str) -> list[str]:
     return [format(value, form) for value in values]
 
 
@@ -67,17 +70,24 @@ def _label(name: Any) -> str:
 
 
 def describe(
-    estimator: Any, title: str, d: int, body: list[list[str]], legend: list[str], notes: bool
+    estimator: Any,
+    title: str,
+    d: int,
+    body: list[list[str]],
+    legend: list[str],
+    notes: bool,
+    unit: str = "component",
 ) -> str:
-    k = len(estimator.weights_)
-    lines = [f"{title}: {k} component{'s' * (k > 1)}, {d} column{'s' * (d > 1)}"]
+    weights = estimator.weights_ if unit == "component" else estimator._params.weights
+    k = len(weights)
+    lines = [f"{title}: {k} {unit}{'s' * (k > 1)}, {d} column{'s' * (d > 1)}"]
     if hasattr(estimator, "status_"):
         lines += _quality(estimator)
     classes = list(getattr(estimator, "classes_", ()))
     head = [
-        ["component", *map(str, range(k))],
+        [unit, *map(str, range(k))],
         *([["class", *map(printable, classes), *[""] * (k - len(classes))]] if classes else []),
-        ["weight", *_cells(estimator.weights_, ".3f")],
+        ["weight" if unit == "component" else "share of steps", *cells(weights, ".3f")],
     ]
     lines += ["", *table(head + body), "", *legend]
     if hasattr(estimator, "selection_"):

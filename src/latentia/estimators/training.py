@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from latentia.data import columns, redundancy, sampling
-from latentia.data.batch import Batch
+from latentia.data.batch import FOLLOWS, Batch
 from latentia.engine import Array, trees
 from latentia.estimators import inputs
 from latentia.estimators.encoding import Encoding
@@ -32,6 +32,10 @@ class Training:
     names: Names
     classes: Array | None
     encoding: Encoding | None = None
+    sequences: Any = None  # how the steps in `batch` came, if it has steps; `sample` has rows
+
+    def row_name(self, row: int) -> str:
+        return inputs.row_name.get()(row if self.sequences is None else self.sequences.row(row))
 
     def column_name(self, kept_index: int) -> str:
         return inputs.column_name(self.names, self.redundancy.kept[kept_index])
@@ -48,6 +52,8 @@ class Training:
         """A sample that is large enough to search for `k` components."""
         plenty = min(_ROWS_PER_MEAN * min(self.batch.X.shape[1], 50), _MOST_SHARES // k**2)
         size = k * max(plenty, 5 * rows_needed, 16)
+        if self.batch.firsts is not None:
+            return sampling.draw(self.batch, max(size, _SAMPLE_ROWS))
         repetitive = 4 * len(self.sample.batch.X) < _SAMPLE_ROWS
         if repetitive and not self.sample.whole and self.batch.X.size <= _MOST_CELLS_TO_MERGE:
             return sampling.draw(self.batch, math.ceil(self.sample.table_rows))
@@ -67,16 +73,30 @@ class Training:
         if self.batch.labels is not None:  # every fold gets its share of each class
             order = order[self.batch.labels[order].argsort(kind="stable")]
         fold = order.argsort() % int(count)
+        if self.batch.firsts is not None:  # whole sequences if there are enough, else periods
+            number = np.cumsum(self.batch.firsts != FOLLOWS) - 1
+            enough = number[-1] + 1 >= int(count)
+            fold = (
+                rng.permutation(number[-1] + 1)[number]
+                if enough
+                else np.arange(n) * int(count) // n
+            )
+            fold %= int(count)
         splits = [
             (self.batch.rows(fold != i), self.batch.rows(fold == i)) for i in range(int(count))
         ]
         return [
-            (replace(self, batch=rest, sample=sampling.draw(rest, _SAMPLE_ROWS)), own)
+            (
+                replace(
+                    self, batch=rest, sample=sampling.draw(rest._replace(firsts=None), _SAMPLE_ROWS)
+                ),
+                own,
+            )
             for rest, own in splits
         ]
 
-    def require_room(self, k: int, argument: str) -> None:
-        """Refuse a number of components that the table cannot have."""
+    def require_room(self, k: int, argument: str, distinct: bool = True) -> None:
+        """Refuse more components than the table has rows, or `distinct` ones, or classes for."""
         if self.classes is not None and len(self.classes) > k:
             raise ValueError(
                 f"labels has {len(self.classes)} classes, but {argument} is {k}: "
@@ -89,8 +109,18 @@ class Training:
                 f"Every row is labelled with one of {len(self.classes)} classes, "
                 f"so {argument}={k} leaves a component without rows."
             )
-        if len(rows.X) < k:
-            found = len((rows if self.sample.whole else sampling.distinct(self.batch)).X)
+        if not distinct and len(self.batch.X) < k:
+            raise ValueError(
+                f"{argument}={k} is more than the rows (n_samples={len(self.batch.X)})."
+            )
+        if distinct and len(rows.X) < k:
+            found = len(
+                (
+                    rows
+                    if self.sample.whole
+                    else sampling.distinct(self.batch._replace(firsts=None))
+                ).X
+            )
             if found < k:
                 raise ValueError(
                     f"{argument}={k} is more than the number of distinct rows, which is {found} "

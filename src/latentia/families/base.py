@@ -53,6 +53,11 @@ class Parametric(Family):
             return estimate
         return self._shaped(name, self.fixed[name], estimate)
 
+    def from_given(self, k: int) -> Any:
+        """The parameters of `k` components, if all are given."""
+        blank = np.full((1, len(self.block.names)), np.nan)
+        return self.override(self.m_step(self.stats(None, blank, np.zeros((1, k))), None))
+
     def override(self, params: Any) -> Any:
         """The parameters with the starting values put in."""
         given = self.init or {}

@@ -32,6 +32,8 @@ class Family(ABC):
     rows_needed = 1
     stackable = False  # do the methods broadcast over parameters with a leading axis of starts?
     discrete = False  # can a probability of zero trap EM?
+    streams = False  # does it take any number of rows without temporaries, and have no `log_base`?
+    pseudo_stats: Any = None  # a conjugate prior, as statistics to add; it needs `log_prior` too
     block: Block
 
     @abstractmethod
@@ -53,6 +55,11 @@ class Family(ABC):
     def name(self) -> str:
         return type(self).__name__.lower()
 
+    @property
+    def exchangeable(self) -> bool:
+        """Does its prior treat all components alike?"""
+        return self.pseudo_stats is None or uniform(self.pseudo_stats)
+
     def bind(self, block: Block) -> Self:
         """A copy that knows its columns."""
         bound = copy(self)
@@ -69,6 +76,10 @@ class Family(ABC):
 
     def log_base(self, X: Array) -> Array | float:
         """The part of each row's log-density that no parameter changes; it is computed once."""
+        return 0.0
+
+    def log_prior(self, params: Any) -> Any:
+        """The log-density of the prior that `m_step` takes into account, less any constant."""
         return 0.0
 
     def n_parameters(self, params: Any) -> int:
@@ -96,9 +107,14 @@ class Family(ABC):
         )
 
     def __repr__(self) -> str:
-        hidden = ("block", "core", "_packing")
+        hidden = ("block", "core", "_packing", "pseudo_stats")
         shown = {k: v for k, v in vars(self).items() if v is not None and k not in hidden}
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in shown.items())})"
+
+
+def uniform(prior: Any) -> bool:
+    """Are its arrays the same all along their first axis?"""
+    return not trees.flatten(trees.apply(lambda values: values != values[:1], prior)).any()
 
 
 def adapt(family: Any) -> Family:
@@ -116,7 +132,11 @@ def adapt(family: Any) -> Family:
 class _Adapted(Family):
     def __init__(self, inner: Any) -> None:
         self.inner = inner
-        for name in set(dir(inner)) & set(dir(Family)) - set(dir(ABC)) - {"name", "bind"}:
+        for name in set(dir(inner)) & set(dir(Family)) - set(dir(ABC)) - {
+            "name",
+            "bind",
+            "exchangeable",
+        }:
             if not name.startswith("_"):
                 setattr(self, name, getattr(inner, name))
 

@@ -10,6 +10,7 @@ from latentia.data.batch import Batch
 from latentia.data.columns import Columns, standardise
 from latentia.engine import Array
 from latentia.families.flaws import Flaw
+from latentia.families.priors import GaussianPrior
 from latentia.families.structures import Structure
 from latentia.kernels import gaussian as kernel
 from latentia.kernels.gaussian import Components, Moments, Outputs
@@ -42,6 +43,7 @@ class FusedGaussian:
     noise: Array | None = None
     fixed_means: Array | None = None
     fixed_covariances: Array | None = None
+    prior: GaussianPrior | None = None
     owners = None
 
     @property
@@ -62,6 +64,7 @@ class FusedGaussian:
         held = (
             self.fixed_covariances is not None
             or self.reg_covar > 1e-3 * self.columns.scale.min() ** 2
+            or (self.prior is not None and bool(self.prior.rows.all() and self.prior.scatter.any()))
         )
         return 1 if held else self.structure.rows_needed(self.d)
 
@@ -125,9 +128,13 @@ class FusedGaussian:
         counts, first, scatter = stats
         diagonal, means, previous = self.structure.diagonal, params.means, params.covariances
         counts = counts[..., : means.shape[-2]]
+        if self.prior is not None:
+            divisors = (counts if divisors is None else divisors) + self.prior.rows
+            counts, first, scatter = self.prior.update(Moments(counts, first, scatter), means)
         if not counts.min() > 0:  # an empty component keeps its parameters
             empty = ~(counts > 0)
             counts, scatter = np.where(empty, 1e-30, counts), scatter.copy()
+            empty = empty if divisors is None else empty & ~(divisors > 0)
             scatter[empty] = 1e-30 * previous[empty]
         if self.fixed_means is None:
             shift = first / counts[..., None]
@@ -145,6 +152,13 @@ class FusedGaussian:
         if self.reg_covar:
             covariances = covariances + self.reg_covar * (1 if diagonal else np.eye(self.d))
         return self.params(means, covariances)
+
+    def log_prior(self, params: GaussianParams) -> Any:
+        if self.prior is None:
+            return 0.0
+        # Volumes are in the columns' own units, so that the objective is too.
+        volumes = -params.log_peak - self.d * HALF_LOG_TAU - np.log(self.columns.scale).sum()
+        return self.prior.log_density(params.means, params.whiten, volumes).sum(axis=-1)
 
     def to_vector(self, params: GaussianParams, shape: tuple[int, ...] = ()) -> Array:
         """Standardised means and log-Cholesky factors: (..., K, m)."""

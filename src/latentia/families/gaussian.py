@@ -7,8 +7,9 @@ import numpy as np
 from latentia.data.batch import Batch
 from latentia.engine import Array
 from latentia.families import base
-from latentia.families.family import Block
+from latentia.families.family import Block, uniform
 from latentia.families.fused import FusedGaussian, GaussianParams
+from latentia.families.priors import GaussianPrior
 from latentia.families.structures import ALIASES, CODES, Structure
 from latentia.kernels.gaussian import Moments
 
@@ -17,36 +18,47 @@ class Gaussian(base.Parametric):
     """A multivariate Gaussian, with any `covariance_type` that `GaussianMixture` takes.
 
     By default it has the estimator's. Its covariances are (K, d) for the diagonal structures, and
-    (K, d, d) for the others.
+    (K, d, d) for the others. `min_variance` raises the floor under them, in every direction.
     """
 
     links: ClassVar = {"means": base.FREE, "covariances": base.FREE}
+    streams = True
     core: FusedGaussian
 
-    def __init__(self, covariance_type: str | None = None, **values: Any) -> None:
+    def __init__(
+        self,
+        covariance_type: str | None = None,
+        *,
+        prior: GaussianPrior | None = None,
+        min_variance: float | None = None,
+        **values: Any,
+    ) -> None:
         super().__init__(**values)
         if covariance_type not in (None, *ALIASES, *CODES):
             raise ValueError(f"covariance_type must be one of {', '.join((*ALIASES, *CODES))}.")
-        self.covariance_type = covariance_type
+        self.covariance_type, self.prior, self.min_variance = covariance_type, prior, min_variance
 
     def bind(self, block: Block) -> Self:
-        bound, structure, d = (
-            super().bind(block),
-            Structure.named(self.covariance_type or "full"),
-            len(block.names),
-        )
+        bound, structure = super().bind(block), Structure.named(self.covariance_type or "full")
+        d, columns = len(block.names), block.columns
         shapes = {"means": (d,), "covariances": (d,) if structure.diagonal else (d, d)}
-        kept = {
-            f"fixed_{name}": self.keep(name, np.zeros((len(values), *shapes[name])))
+        kept: dict[str, Any] = {
+            f"fixed_{name}": self.keep(name, np.zeros((*self._leading(values), *shapes[name])))
             for name, values in (self.fixed or {}).items()
             if name in shapes
         }
-        bound.core = FusedGaussian(structure, block.columns, **kept)  # type: ignore[arg-type]
+        if self.min_variance:
+            columns = columns._replace(floor=np.maximum(columns.floor, self.min_variance))
+        bound.core = FusedGaussian(structure, columns, prior=self.prior, **kept)
         return bound
 
     @property
     def rows_needed(self) -> int:  # type: ignore[override]
         return self.core.rows_needed
+
+    @property
+    def exchangeable(self) -> bool:
+        return self.prior is None or uniform(self.prior)
 
     def log_prob(self, params: GaussianParams, X: Array) -> Array:
         return self.core.log_prob(params, _batch(X)).mT
@@ -89,6 +101,9 @@ class Gaussian(base.Parametric):
         changed = super().override(params)
         return changed._replace(**self.core.params(changed.means, changed.covariances)._asdict())
 
+    def log_prior(self, params: GaussianParams) -> Any:
+        return self.core.log_prior(params)
+
     def n_parameters(self, params: GaussianParams) -> int:
         return self.core.n_parameters(params)
 
@@ -106,6 +121,10 @@ class Gaussian(base.Parametric):
 
     def flaws(self, params: GaussianParams, rows: Array, caution: float) -> Array:
         return self.core.flaws(params, rows, caution)
+
+    def _leading(self, values: Any) -> tuple[int, ...]:
+        """The axes of a parameter that come before the columns."""
+        return (len(values),)
 
     def _fill(self, params: GaussianParams, X: Array, states: Array) -> Array:
         """Holes at their conditional means in these components."""

@@ -85,6 +85,8 @@ class Multinomial(base.Parametric):
         return 2 * np.sqrt(base.ratio(counts, counts.sum(axis=1, keepdims=True), 0.0))
 
     def _usual_total(self) -> int:
+        if not (self.n_trials or len(self.block.rows)):
+            raise ValueError("Set n_trials: without a fit, nothing else says how many to draw.")
         return self.n_trials or max(int(np.median(np.nansum(self.block.rows, axis=1))), 1)
 
     def _free(self, params: Any, name: str) -> int:

@@ -37,6 +37,13 @@ class Poisson(base.Parametric):
     def m_step(self, stats: tuple[Array, Array], params: PoissonParams | None) -> PoissonParams:
         return PoissonParams(self.keep("rates", base.ratio(*stats, self.block.columns.centre)))
 
+    def log_prior(self, params: PoissonParams) -> Array | float:
+        if self.pseudo_stats is None:
+            return 0.0
+        events, exposure = self.pseudo_stats
+        logs = np.log(np.maximum(params.rates, base.TINY))
+        return (events * logs - exposure * params.rates).sum(axis=(-2, -1))
+
     def sample(self, params: PoissonParams, states: Array, rng: np.random.Generator) -> Array:
         return rng.poisson(params.rates[states]).astype(float)
 

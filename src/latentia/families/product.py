@@ -68,41 +68,66 @@ class Product:
         blocks = self.blocks(batch.X)
         packed = (family.pack(X) for family, X in zip(self.families, blocks, strict=True))
         own = tuple(None if rows is X else rows for rows, X in zip(packed, blocks, strict=True))
-        bases = np.concatenate([self._log_base(slab) for slab in self._slabs(batch, self.d)])
-        return batch._replace(memo=(bases, own))
+        return batch._replace(memo=(self._log_base(batch), own))
 
     def expect(
         self, params: tuple[Any, ...], log_weights: Array, batch: Batch, given: Array | None = None
     ) -> tuple[ProductStats, Any]:
-        if given is None and self.owners is None and list(map(type, self.families)) == [Gaussian]:
+        """A mixture's statistics and log-likelihood, or a start's under `given` posteriors."""
+        if given is not None:
+            shares = given * batch.row_weights()
+            blocks = self.stats(params, self.with_memo(batch), shares, blur=True)
+            return ProductStats(shares.sum(axis=-1), blocks), np.zeros(log_weights.shape[:-1])
+        if self.owners is None and list(map(type, self.families)) == [Gaussian]:
             core: Any = self.families[0]
             moments, fused = core.core.expect(params[0], log_weights, batch)
             return ProductStats(moments.counts, (moments,)), fused
-        stack, parts, done = log_weights.shape[:-1], [], 0
-        for slab in map(self.with_memo, self._slabs(batch, log_weights.size)):
-            if given is None:
-                shares, density = self._posterior(params, log_weights, slab, slab.weights)
-                if slab.weights is not None:
-                    density = np.where(slab.weights > 0, density, 0) * slab.weights
-                log_likelihood = density.sum(axis=-1)
-                blurred = shares
-            else:
-                shares = given[..., done : done + len(slab.X)] * slab.row_weights()
-                blurred = shares + _BLUR * (shares.mean(axis=-2, keepdims=True) - shares)
-                log_likelihood, done = np.zeros(stack), done + len(slab.X)
-            stats = tuple(
-                _call(f, partial(_stats, f, X), stack, own, (blurred if f.discrete else shares).mT)
-                for f, own, X in zip(self.families, params, self._packed(slab), strict=True)
-            )
-            parts.append((ProductStats(shares.sum(axis=-1), stats), log_likelihood))
+        parts = []
+        for _, slab in self._slabs(batch, log_weights.size):
+            slab = self.with_memo(slab)
+            shares, density = self._posterior(params, log_weights, slab, slab.weights)
+            stats = ProductStats(shares.sum(axis=-1), self._stats(params, slab, shares, False))
+            parts.append((stats, slab.weighted_sum(density)))
+        return reduce(trees.add, parts)
+
+    def log_prob(self, params: tuple[Any, ...], batch: Batch, stack: tuple[int, ...] = ()) -> Array:
+        """Log-densities (*stack, K, n), less `log_base`; minus infinity where a label forbids."""
+        if len(self.families) == 1 and self.families[0].streams:
+            scores = next(self._terms(params, stack, batch))
+        else:
+            scores = np.empty((*stack, self.k, len(batch.X)))
+            for rows, slab in self._slabs(batch, scores[..., 0].size):
+                scores[..., rows] = reduce(np.add, self._terms(params, stack, slab))
+        self._forbid(scores, batch)
+        return scores
+
+    def log_base(self, batch: Batch) -> float:
+        return batch.weighted_sum(batch.memo[0])
+
+    def stats(
+        self, params: tuple[Any, ...], batch: Batch, shares: Array, blur: bool = False
+    ) -> tuple[Any, ...]:
+        """Each family's, for weighted responsibilities (..., K, n). A start's are blurred."""
+        if all(family.streams for family in self.families):
+            return self._stats(params, batch, shares, blur)
+        slabs = self._slabs(batch, shares[..., 0].size)
+        parts = (self._stats(params, slab, shares[..., rows], blur) for rows, slab in slabs)
         return reduce(trees.add, parts)
 
     def m_step(self, stats: ProductStats, params: tuple[Any, ...]) -> tuple[Any, ...]:
-        stack = stats.counts.shape[:-1]
+        return self.update(stats.blocks, params, stats.counts.shape[:-1])
+
+    def update(
+        self, stats: tuple[Any, ...], params: tuple[Any, ...], stack: tuple[int, ...]
+    ) -> tuple[Any, ...]:
+        """Each family's M-step."""
         return tuple(
-            _call(family, family.m_step, stack, *own)
-            for family, *own in zip(self.families, stats.blocks, params, strict=True)
+            _call(family, partial(_m_step, family), stack, *own)
+            for family, *own in zip(self.families, stats, params, strict=True)
         )
+
+    def log_prior(self, params: tuple[Any, ...]) -> Any:
+        return sum(f.log_prior(own) for f, own in zip(self.families, params, strict=True))
 
     def to_vector(self, params: tuple[Any, ...], shape: tuple[int, ...]) -> Array:
         parts = [_to_vector(f, own, shape) for f, own in zip(self.families, params, strict=True)]
@@ -124,10 +149,8 @@ class Product:
     def predict(
         self, params: tuple[Any, ...], log_weights: Array, batch: Batch, out: Outputs
     ) -> None:
-        done = 0
-        for slab in map(self.with_memo, self._slabs(batch, log_weights.size)):
-            shares, density = self._posterior(params, log_weights, slab, None)
-            rows, done = slice(done, done + len(slab.X)), done + len(slab.X)
+        for rows, slab in self._slabs(batch, log_weights.size):
+            shares, density = self._posterior(params, log_weights, self.with_memo(slab), None)
             if out.density.size:
                 out.density[rows] = density
             if out.best.size:
@@ -169,33 +192,54 @@ class Product:
             [f.narrowness(own) + np.zeros((self.k, len(f.block.names))) for f, own in pairs]
         )
 
-    def _slabs(self, batch: Batch, scores_per_row: int) -> Iterator[Batch]:
+    def _slabs(self, batch: Batch, scores_per_row: int) -> Iterator[tuple[slice, Batch]]:
         step = max(_SLAB // max(scores_per_row, self.d // 4), 1024)
+        batch = batch._replace(firsts=None)  # a family does not care about time
         for start in range(0, len(batch.X), step):
-            yield batch.rows(slice(start, start + step)) if step < len(batch.X) else batch
+            rows = slice(start, start + step)
+            yield rows, batch.rows(rows) if step < len(batch.X) else batch
 
     def _packed(self, batch: Batch) -> list[Array]:
         pairs = zip(self.blocks(batch.X), batch.memo[1], strict=True)
         return [X if packed is None else packed for X, packed in pairs]
 
     def _log_base(self, batch: Batch) -> Array:
-        pairs = zip(self.families, self.blocks(batch.X), strict=True)
-        return reduce(np.add, (family.log_base(X) for family, X in pairs), np.zeros(len(batch.X)))
+        bases = np.zeros(len(batch.X))
+        for family, X in zip(self.families, self.blocks(batch.X), strict=True):
+            if not family.streams:
+                for rows, _ in self._slabs(batch, self.d):
+                    bases[rows] += family.log_base(X[rows])
+        return bases
+
+    def _terms(
+        self, params: tuple[Any, ...], stack: tuple[int, ...], batch: Batch
+    ) -> Iterator[Array]:
+        for family, own, X in zip(self.families, params, self._packed(batch), strict=True):
+            yield _call(family, partial(_log_prob, family, X), stack, own).mT
+
+    def _stats(
+        self, params: tuple[Any, ...], batch: Batch, shares: Array, blur: bool
+    ) -> tuple[Any, ...]:
+        blurred, stack = shares, shares.shape[:-2]
+        if blur and any(family.discrete for family in self.families):
+            blurred = shares + _BLUR * (shares.mean(axis=-2, keepdims=True) - shares)
+        return tuple(
+            _call(f, partial(_stats, f, X), stack, own, (blurred if f.discrete else shares).mT)
+            for f, own, X in zip(self.families, params, self._packed(batch), strict=True)
+        )
+
+    def _forbid(self, scores: Array, batch: Batch) -> None:
+        if batch.labels is not None:
+            owners = np.arange(self.k) if self.owners is None else self.owners
+            scores[..., (batch.labels != UNKNOWN) & (batch.labels != owners[:, None])] = -np.inf
 
     def _posterior(
         self, params: tuple[Any, ...], log_weights: Array, batch: Batch, weights: Array | None
     ) -> tuple[Array, Array]:
         """Weighted responsibilities (..., K, n), and each row's log-density."""
-        terms = (
-            _call(family, partial(_log_prob, family, X), log_weights.shape[:-1], own).mT
-            for family, own, X in zip(self.families, params, self._packed(batch), strict=True)
-        )
+        terms = self._terms(params, log_weights.shape[:-1], batch)
         joint = kernel.Scores(log_weights, len(batch.X), terms)
-        if batch.labels is not None:
-            owners = np.arange(self.k) if self.owners is None else self.owners
-            joint.values[
-                ..., (batch.labels != UNKNOWN) & (batch.labels != owners[:, None])
-            ] = -np.inf
+        self._forbid(joint.values, batch)
         density = joint.normalise(weights)
         return joint.values, density + batch.memo[0]
 
@@ -206,6 +250,11 @@ def _log_prob(family: Family, X: Array, params: Any) -> Array:
 
 def _stats(family: Family, X: Array, params: Any, resp: Array) -> Any:
     return family.stats(params, X, resp)
+
+
+def _m_step(family: Family, stats: Any, params: Any) -> Any:
+    prior = family.pseudo_stats
+    return family.m_step(stats if prior is None else trees.add(stats, prior), params)
 
 
 def _call(family: Family, method: Callable[..., Any], stack: tuple[int, ...], *stacked: Any) -> Any:

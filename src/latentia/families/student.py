@@ -28,6 +28,7 @@ class StudentT(Gaussian):
     """
 
     links: ClassVar = Gaussian.links | {"df": base.LOG}
+    streams = False
 
     def __init__(
         self, df: float | None = None, covariance_type: str | None = None, **values: Any

@@ -238,7 +238,7 @@ def _sweep(
                     )
                 else:
                     centre_rows(rows, span, shares, mean, centred, weighted, first[s, k])
-                    add_scatter(weighted, centred, span, second[s, k])
+                    add_scatter(weighted, centred, span, second[s, k], True)
             if holes is not None:
                 missing.add_spread(scores, components, holed_rows, s, holes)
         start += size

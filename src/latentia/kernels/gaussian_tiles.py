@@ -137,18 +137,18 @@ def centre_rows(
 
 
 @part
-def add_scatter(weighted: Array, centred: Array, width: int, second: Array) -> None:
-    """Add ``weighted @ centred.T`` to the lower triangle; what lands above it is meaningless."""
+def add_scatter(weighted: Array, centred: Array, width: int, second: Array, lower: bool) -> None:
+    """Add ``weighted @ centred.T``. If `lower`, what lands above the diagonal is meaningless."""
     d = second.shape[0]
     head = d % 4
     for a in range(head):
-        for b in range(a + 1):
+        for b in range(a + 1 if lower else d):
             product = fill_wide(0.0)
             for i in range(0, width, WIDE):
                 product += load_wide(weighted, (a, i)) * load_wide(centred, (b, i))
             second[a, b] += total(product)
     for a in range(head, d, 4):
-        for b in range(0, a + 4, 2):
+        for b in range(0, a + 4 if lower else d, 2):
             c = min(b + 1, d - 1)
             b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = fill(0.0)
             for i in range(0, width, LANES):

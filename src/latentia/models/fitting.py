@@ -12,7 +12,7 @@ from latentia.engine import trees
 from latentia.models.climbing import Entrant, Result, Settings, climb
 from latentia.models.protocols import Searchable
 from latentia.models.search import Search
-from latentia.models.starts import Starts
+from latentia.models.sequence_search import starts_for
 
 _GROWTH = 6  # from one sample to the next
 _MOST_SHARES = 1 << 22  # responsibilities, for one start on the largest sample
@@ -45,13 +45,18 @@ def from_starts(
 def from_search(search: Search, table: Batch) -> Outcome:
     """The best of a finished search, on every row."""
     while _needs_more_rows(search):
-        hints = trees.join([trees.take(result.fit.params, None) for result in search.results[:2]])
+        hints = trees.join(
+            [
+                trees.take(search.model.loosen(result.fit.params), None)
+                for result in search.results[:2]
+            ]
+        )
         sample = sampling.draw(table, int(_GROWTH * search.starts.sample.n_rows))
-        search = replace(search, starts=Starts(sample, search.model))
+        search = replace(search, starts=starts_for(sample, search.model))
         search.run(hints=hints)
     best = search.best
     if search.rough:
-        best = _climb(search, table, best.fit.params)
+        best = _climb(search, table, search.model.loosen(best.fit.params))
         for _ in range(search.model.k - 1):
             challenger = _challenge(search, table, best)
             if challenger is None:
@@ -100,11 +105,11 @@ def _challenge(search: Search, table: Batch, best: Result) -> Result | None:
     rows = sampling.distinct(sampling.concatenate([sample.batch.rows(usual > lows[-1]), tail]))
     # Sizes are judged as on the whole table, or a small cluster would look like a few rows.
     retry = replace(
-        search, starts=Starts(sample._replace(batch=rows, n_rows=sample.table_rows), model)
+        search, starts=starts_for(sample._replace(batch=rows, n_rows=sample.table_rows), model)
     )
     moves = retry.moves(best)
     retry.race(retry.build(moves.rescue, 8), finalists=1)
-    trial = _climb(search, table, retry.best.fit.params, iterations=3)
+    trial = _climb(search, table, model.loosen(retry.best.fit.params), iterations=3)
     if not trial.beats(best, model.chance(params, best.fit.objective)):
         return None
     return _climb(search, table, trial.fit.params)

@@ -1,4 +1,6 @@
-"""Missing cells under a mixture: best guesses, and random draws."""
+"""Missing cells under a model: best guesses, and random draws."""
+
+from typing import Any
 
 import numpy as np
 
@@ -9,22 +11,26 @@ from latentia.families import Categorical
 from latentia.families.fused import FusedGaussian
 from latentia.models import partitions
 from latentia.models.climbing import Entrant, Settings, climb
+from latentia.models.latent import Latent
 from latentia.models.mixture import Mixture, MixtureParams
 
 _MOST_NUMBERS = 1 << 19  # rows x components x columns at once
 _TRIES = 5
 
 
-def filled(model: Mixture, params: MixtureParams, batch: Batch) -> Array:
+def filled(model: Latent, params: Any, batch: Batch) -> Array:
     if isinstance(model.family, FusedGaussian):
         return model.family.impute(params.components, params.log_weights, batch)
     return expected(model, params, batch)[0]
 
 
-def expected(model: Mixture, params: MixtureParams, batch: Batch) -> tuple[Array, Array]:
+def expected(
+    model: Latent, params: Any, batch: Batch, posterior: Array | None = None
+) -> tuple[Array, Array]:
     """The rows with means or likeliest categories in their holes, and each cell's uncertainty.
 
-    That is a standard deviation, or the probability that the category is wrong.
+    That is a standard deviation, or the probability that the category is wrong. Steps in time
+    need their `posterior`.
     """
     values, doubts = batch.X.astype(float), np.zeros(batch.X.shape)
     holed = np.flatnonzero(np.isnan(values).any(axis=1))
@@ -32,7 +38,9 @@ def expected(model: Mixture, params: MixtureParams, batch: Batch) -> tuple[Array
     for start in range(0, len(holed), step):
         rows = holed[start : start + step]
         part, guesses, spreads = batch.rows(rows), [], []
-        shares = model.posterior(params, part)[..., None]
+        shares = (model.posterior(params, part) if posterior is None else posterior[rows])[
+            ..., None
+        ]
         blocks = zip(
             model.family.families, params.components, model.family.blocks(part.X), strict=True
         )

@@ -64,6 +64,9 @@ class KMeans:
         """Room for the bounds that let one run skip most distances."""
         return batch._replace(memo=np.zeros((len(batch.X), 2)))
 
+    def loosen(self, params: Centres) -> Centres:
+        return params
+
     def e_step(self, params: Centres, batch: Batch) -> tuple[Assignment, Any]:
         origin, scale = self.columns.centre, self.columns.scale.max()
         sums = nearest.assign(

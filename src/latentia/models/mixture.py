@@ -9,10 +9,10 @@ import numpy as np
 
 from latentia.data.batch import Batch
 from latentia.engine import Array, Data, trees
-from latentia.families.flaws import Flaw
 from latentia.kernels.gaussian import Outputs
+from latentia.models.latent import Latent
 
-_SAME_MAXIMUM = 0.05  # nats
+_MOST_POSTERIORS = 1 << 18  # held at once by each thread
 _BACKGROUND = 0.02  # a background component's least share of each row at the start
 
 
@@ -28,49 +28,17 @@ class MixtureParams(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
+class Mixture(Latent):
     """A model for the engine. Parameters may have a leading axis of independent starts."""
 
     family: Any  # a `FusedGaussian` or a `Product`, which have the same methods
     k: int
     fixed_weights: Array | None = None
-    most_rows: float = np.inf  # that the table is worth when sizes are judged
-
-    @property
-    def monotone(self) -> bool:
-        return self.family.monotone
-
-    @property
-    def n_states(self) -> int:
-        return self.k + self.family.n_background
-
-    @property
-    def owners(self) -> Array | None:
-        return self.family.owners
+    most_rows: float = np.inf
 
     def n_parameters(self, params: MixtureParams) -> int:
         weights = self.n_states - 1 if self.fixed_weights is None else 0
         return weights + self.family.n_parameters(params.components)
-
-    @property
-    def row_cost(self) -> float:
-        return self.family.row_cost(self.k)
-
-    @property
-    def rows_needed(self) -> int:
-        return self.family.rows_needed
-
-    def margin(self, objective: float) -> float:
-        return _SAME_MAXIMUM
-
-    def chance(self, params: MixtureParams, objective: float) -> float:
-        return 10 + 1.25 * self.n_parameters(params) / self.k
-
-    def embed(self, X: Array) -> Array:
-        return self.family.embed(X)
-
-    def with_memo(self, batch: Batch) -> Batch:
-        return self.family.with_memo(batch)
 
     def e_step(self, params: MixtureParams, batch: Batch) -> tuple[Any, Any]:
         return self.family.expect(params.components, params.log_weights, batch)
@@ -120,32 +88,6 @@ class Mixture:
         )
         return MixtureParams(weights / weights.sum(axis=-1, keepdims=True), components)
 
-    def flaws(
-        self, params: MixtureParams, batch: Batch, n_rows: float, caution: float = 1
-    ) -> Array:
-        """A `Flaw` for each component."""
-        rows = params.weights[..., : self.k] * min(n_rows, self.most_rows)
-        with np.errstate(all="ignore"):  # a failed start has NaN parameters
-            flaws = self.family.flaws(params.components, rows, caution)
-            # A real cluster that lacks a column collapses on any stray value there, and must not
-            # lose to a wrong partition for that.
-            for start in np.ndindex(flaws.shape[:-1]) if batch.has_holes else ():
-                if (collapsed := flaws[start] == Flaw.COLLAPSED).any():
-                    own = trees.take(params, start) if start else params
-                    flaws[start][collapsed & self.unobserved(own, batch).any(axis=1)] = Flaw.NONE
-        return flaws
-
-    def unobserved(self, params: MixtureParams, batch: Batch) -> Array:
-        """(K, d): where a component of some size has next to no values in a column."""
-        batch = batch.rows(slice(None, None, 1 + len(batch.X) // 8192))
-        shares = self.posterior(params, batch).T[: self.k]
-        sizes, seen = shares.sum(axis=1, keepdims=True), shares @ ~np.isnan(batch.X)
-        return (seen < 0.1 * sizes) & (seen < self.rows_needed + 2) & (sizes > 20)
-
-    def order(self, params: MixtureParams) -> Array:
-        """The canonical order of the components."""
-        return self.family.order(params.components)
-
     def permute(self, params: MixtureParams, order: Array) -> MixtureParams:
         if (order == np.arange(self.k)).all():
             return params
@@ -154,6 +96,17 @@ class Mixture:
 
     def log_density(self, params: MixtureParams, batch: Batch) -> Array:
         return self._predict(params, batch, Outputs(density=np.empty(len(batch.X)))).density
+
+    def log_likelihood(self, params: MixtureParams, batch: Batch) -> float:
+        return float(batch.weighted_sum(self.log_density(params, batch)))
+
+    def classified_log_likelihood(self, params: MixtureParams, batch: Batch) -> float:
+        step = max(_MOST_POSTERIORS // self.k, 1)
+        blocks = (batch.rows(slice(at, at + step)) for at in range(0, len(batch.X), step))
+        return self.log_likelihood(params, batch) + sum(
+            float(block.weighted_sum(np.log(self.posterior(params, block).max(axis=1))))
+            for block in blocks
+        )
 
     def classify(self, params: MixtureParams, batch: Batch) -> Array:
         return self._predict(params, batch, Outputs(best=np.empty(len(batch.X), np.intp))).best

@@ -44,6 +44,9 @@ class Searchable(Model[Any, Any], Protocol):
     def with_memo(self, batch: Batch) -> Batch:
         """The batch, made ready for one run of many E-steps."""
 
+    def loosen(self, params: Any) -> Any:
+        """A fit to a sample, as a start for more rows."""
+
     def estimate(
         self, data: Data, posterior: Callable[[Batch], Array], stack: tuple[int, ...] = ()
     ) -> Any:
@@ -56,7 +59,7 @@ class Searchable(Model[Any, Any], Protocol):
         """Responsibilities (n, n_states)."""
 
     def log_density(self, params: Any, batch: Batch) -> Array:
-        """Each row's term of the objective."""
+        """How well each row is explained: where rows are independent, its term of the objective."""
 
     def order(self, params: Any) -> Array:
         """The canonical order of the components."""

@@ -17,6 +17,7 @@ from latentia.engine import Array, trees
 from latentia.models.climbing import Entrant, Result, Settings, climb
 from latentia.models.moves import Moves
 from latentia.models.protocols import Searchable
+from latentia.models.sequence_search import moves_for
 from latentia.models.starts import Starts
 
 _ENTRANTS = 32  # in a race, if the budget allows
@@ -132,7 +133,7 @@ class Search:
 
     def moves(self, result: Result) -> Moves:
         densities = self.model.log_density(result.fit.params, self.batch)
-        return Moves(self.starts, self.posterior(result), densities, self.rng)
+        return moves_for(self.starts, self.posterior(result), densities, self.rng)
 
     def draw(self, count: int, recipe: str = "auto") -> Any:
         """A stack of fresh starts; first those from the labelled rows, if each class has some."""

@@ -1,0 +1,1 @@
+"""Hidden Markov models: the general one, and those with hmmlearn's interface."""

@@ -1,0 +1,189 @@
+"""What all HMM estimators do behind their methods: read sequences, and keep the chain."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+from sklearn.utils._param_validation import StrOptions
+
+from latentia.data.batch import FOLLOWS, Batch
+from latentia.data.memory import InMemory
+from latentia.engine import Array, Data
+from latentia.estimators import inputs
+from latentia.estimators.hmm import sequences
+from latentia.estimators.hmm.sequences import Sequences
+from latentia.estimators.hmm.setup import HMMSetup, read_chances, read_probabilities
+from latentia.estimators.inputs import row_name
+from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
+from latentia.estimators.table_methods import TableMethods
+from latentia.estimators.training import Training
+from latentia.families.chances import Chances
+from latentia.families.product import Product
+from latentia.models.fitting import Outcome
+from latentia.models.hmm import HMM, HMMParams
+
+DECODERS = ("viterbi", "map")
+CHAIN_CONSTRAINTS: dict[str, Any] = {
+    name: SHARED_CONSTRAINTS[name]
+    for name in ("n_components", "n_init", "accelerate", "random_state", "n_threads")
+} | {
+    "startprob_prior": "no_validation",
+    "transmat_prior": "no_validation",
+    "algorithm": [StrOptions(set(DECODERS))],
+}
+
+
+class Steps(NamedTuple):
+    """A call's rows, ready for the model."""
+
+    model: HMM
+    params: HMMParams
+    sequences: Sequences
+    data: InMemory
+
+    def each(self, fn: Callable[[HMMParams, Batch], tuple[Array, float]]) -> tuple[Array, float]:
+        """Join the values that `fn` gives for each step, and add up its log-probabilities."""
+
+        def work(batch: Batch) -> tuple[list[Array], float]:
+            values, log_probability = fn(self.params, batch)
+            return [values], log_probability  # lists add by joining
+
+        parts, total = self.data.sum(work)
+        if not np.isfinite(total):
+            self.refuse_impossible()
+        return self.sequences.restore(parts[0] if len(parts) == 1 else np.concatenate(parts)), total
+
+    def refuse_impossible(self) -> None:
+        filtered = self.data.map(lambda batch: self.model.log_filtered(self.params, batch)[0][:, 0])
+        step = int(np.isnan(filtered).argmax())
+        raise ValueError(
+            f"The model gives {row_name.get()(self.sequences.row(step))} no probability after the "
+            "steps before it: zeros among its probabilities, or labels, rule out every state."
+        )
+
+
+class SequenceEstimator(TableMethods):
+    startprob_: Array
+    transmat_: Array
+    _model: HMM
+    _params: HMMParams
+
+    @abstractmethod
+    def _given(self) -> dict[str, Array]:
+        """The checked values from which a fit starts, by the attribute's name."""
+
+    @abstractmethod
+    def _fixed(self) -> set[str]:
+        """The attributes that a fit does not change."""
+
+    @abstractmethod
+    def _limits(self, total_weight: float) -> tuple[float, int]:
+        """The tolerance per row, and the most iterations."""
+
+    def _prepare(
+        self, X: Any, sample_weight: Any, labels: Any, sums: bool, **layout: Any
+    ) -> Training:
+        given = sequences.read(X, layout.get("lengths"), layout.get("sequence"), self._width())
+        weights, labels = given.weights(sample_weight), given.labels(labels)
+        training = super()._prepare(given.cells, weights, labels, sums)
+        batch = given.arrange(training.batch)
+        return replace(training, batch=batch, sequences=given._replace(table=None))
+
+    def _setup(self, training: Training) -> HMMSetup:
+        return HMMSetup(self, training)
+
+    def _chain(self, given: dict[str, Array]) -> tuple[Chances, Chances]:
+        """How the start and the transitions are estimated."""
+
+        def chances(name: str, *shape: int) -> Chances:
+            fixed, prior = f"{name}_" in self._fixed(), getattr(self, f"{name}_prior")
+            return read_chances(shape, name, given.get(f"{name}_"), fixed, prior)
+
+        k = self.n_components
+        return chances("startprob", k), chances("transmat", k, k)
+
+    def _assemble(
+        self, family: Product, start: Chances, transitions: Chances, most_rows: float
+    ) -> HMM:
+        return HMM(family, self.n_components, start, transitions, most_rows)
+
+    def _width(self) -> int | None:
+        """The number of columns, if the kind of model decides it."""
+        return None
+
+    def _adopt(self, model: Any, params: Any, training: Training) -> list[str]:
+        self._sequence = training.sequences.column
+        self.startprob_, self.transmat_ = params.start.copy(), params.transitions.copy()
+        self.occupancy_ = params.weights.copy()
+        return super()._adopt(model, params, training)
+
+    def _record(self, model: Any, outcome: Outcome, training: Training) -> None:
+        super()._record(model, outcome, training)
+        leaving = self.labels_[:-1][np.asarray(training.batch.firsts)[1:] == FOLLOWS]
+        stuck = np.flatnonzero(np.bincount(leaving, minlength=model.k) == 0).tolist()
+        if stuck and model.transitions.n_parameters and self.n_iter_:
+            counts = InMemory(training.batch, model.row_cost, self.n_threads).sum(
+                lambda batch: model.e_step(outcome.result.fit.params, batch)[0].transitions
+            )
+            scale = training.sample.table_rows / training.batch.total_weight
+            if names := [str(state) for state in stuck if counts[state].sum() * scale < 0.5]:
+                self._notes.append(
+                    f"No step follows one in state {inputs.listing(names)}, so the data do not "
+                    "show the transitions from there."
+                )
+        self.labels_ = training.sequences.restore(self.labels_)
+
+    def _classify(self, model: Any, params: Any, data: Data) -> Array:
+        if self.algorithm == "map":
+            return data.map(lambda batch: model.posterior(params, batch).argmax(axis=1))
+        return data.map(partial(model.classify, params))
+
+    def _fitted(self) -> tuple[HMM, HMMParams]:
+        """Users may have edited the chain."""
+        self._require("transmat_", "_model")
+        start, transitions = self._read_chain()
+        return self._model, self._params._replace(start=start, transitions=transitions)
+
+    def _read_chain(self) -> tuple[Array, Array]:
+        self._require("transmat_")
+        k = len(self._params.start) if hasattr(self, "_params") else self.n_components
+        start = getattr(self, "startprob_", np.full(k, 1 / k))
+        return (
+            read_probabilities(start, (k,), "startprob_"),
+            read_probabilities(self.transmat_, (k, k), "transmat_"),
+        )
+
+    def _sequences(self, X: Any, lengths: Any, sequence: Any) -> Sequences:
+        self._fitted()
+        column = getattr(self, "_sequence", None)
+        if lengths is None and sequence is None and column is not None:
+            frame = nw.from_native(X, eager_only=True, pass_through=True)
+            sequence = column if column in getattr(frame, "columns", ()) else None
+        return sequences.read(X, lengths, sequence, self.n_features_in_)
+
+    def _steps(
+        self, X: Any, lengths: Any, sequence: Any, labels: Any = None, sample_weight: Any = None
+    ) -> Steps:
+        given = self._sequences(X, lengths, sequence)
+        batch = self._batch(given.cells, given.weights(sample_weight), given.labels(labels))
+        return self._arranged(given, batch)
+
+    def _arranged(self, given: Sequences, batch: Batch) -> Steps:
+        model, params = self._fitted()
+        batch = given.arrange(self._redundancy.reduce(batch))
+        return Steps(model, params, given, InMemory(batch, model.row_cost, self.n_threads))
+
+    def _data(
+        self,
+        X: Any,
+        lengths: Any = None,
+        sample_weight: Any = None,
+        *,
+        sequence: Any = None,
+        labels: Any = None,
+    ) -> InMemory:
+        return self._steps(X, lengths, sequence, labels, sample_weight).data

@@ -1,0 +1,107 @@
+"""What estimators for any table share: a family for each column, and the table's encoding."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from latentia.data.batch import Batch
+from latentia.data.redundancy import Redundancy
+from latentia.engine import Array
+from latentia.estimators import diagnosis, inputs, planning, summary
+from latentia.estimators.cells import Cells, cells
+from latentia.estimators.encoding import Encoding
+from latentia.estimators.latent_methods import LatentMethods
+from latentia.estimators.training import Training, measure, record_columns
+from latentia.families import Family, Gaussian, StudentT
+
+
+class FittedBlock(NamedTuple):
+    columns: list[Any]
+    family: Family
+    params: Any
+
+
+class TableMethods(LatentMethods):
+    def _plan(self, table: Cells, sample_weight: Any) -> Encoding:
+        return planning.plan(table, self.family, sample_weight)
+
+    def _prepare(self, X: Any, sample_weight: Any, labels: Any, sums: bool) -> Training:
+        table = cells(X)
+        plan = self._plan(table, sample_weight)
+        droppable = [
+            isinstance(f, Gaussian) and not (f.given or f.prior)
+            for f, names in plan.blocks
+            for _ in names
+        ]
+        batch = plan.encode(table)
+        training = measure(batch, plan.names, sample_weight, labels, np.array(droppable), sums)
+        return replace(training, encoding=plan)
+
+    def _adopt(self, model: Any, params: Any, training: Training) -> list[str]:
+        assert training.encoding is not None
+        self._keep(model, params, training.encoding, training.redundancy)
+        if any(isinstance(block.family, StudentT) for block in self.blocks_):
+            return []
+        return diagnosis.far_values(training, "Correct it, or choose the student_t family.")
+
+    def _keep(self, model: Any, params: Any, plan: Encoding, redundancy: Redundancy) -> None:
+        self._model, self._params, self._encoding, self._redundancy = (
+            model,
+            params,
+            plan,
+            redundancy,
+        )
+        record_columns(self, len(plan.all_names), None if plan.library is None else plan.all_names)
+        self.n_parameters_ = model.n_parameters(params)
+        self.blocks_ = [
+            FittedBlock(family.block.names, family, own)
+            for family, own in zip(model.family.families, params.components, strict=True)
+        ]
+        by_columns = {tuple(block.columns): block.params for block in self.blocks_}
+        self.params_ = by_columns if len(self.blocks_) > 1 else self.blocks_[0].params
+        names = {name: family.name for family, group in plan.blocks for name in group}
+        self.families_ = {name: names[name] for name in plan.all_names if name in names}
+        self.left_out_, self.categories_ = plan.left_out, plan.categories
+
+    def _summary(self, title: str, unit: str, head: list[list[str]], notes: bool) -> str:
+        self._fitted()
+        rows = [row for block in self.blocks_ for row in summary.rows(*block, self.categories_)]
+        legend = [
+            f"{block.family.name}: {', '.join(map(summary.printable, block.columns))}"
+            for block in self.blocks_
+        ]
+        if self.left_out_:
+            reasons = (f"{summary.printable(name)} ({why})" for name, why in self.left_out_.items())
+            legend.append(f"left out: {', '.join(reasons)}")
+        legend.append("Cells are mean (standard deviation), a category's share, or a coefficient.")
+        kinds = {f.covariance_type for _, f, _ in self.blocks_ if isinstance(f, Gaussian)}
+        title += f", {' and '.join(sorted(map(str, kinds)))} covariances" * bool(kinds)
+        return summary.describe(self, title, len(self.families_), head + rows, legend, notes, unit)
+
+    def _read(self, X: Any) -> Batch:
+        return self._screen(self._encoding.read(X, type(self).__name__))
+
+    def _read_row(self, row: Any) -> Batch:
+        """One row: a value, a sequence in the columns' order, a dict by column, or None."""
+        names = self._encoding.all_names
+        if isinstance(row, Mapping) or (hasattr(row, "keys") and self._names):
+            row = dict(row)
+            inputs.require_columns(self._encoding.names, list(row))
+        else:
+            values = [None] * len(names) if row is None else np.array(row, object, ndmin=1)
+            inputs.match_by_position(None, len(names), None, len(values), type(self).__name__)
+            row = dict(zip(names, values, strict=True))
+        columns = {name: np.array([row[name]], object) for name in self._encoding.names}
+        return self._screen(self._encoding.encode(Cells(dict(columns), None)))
+
+    def _screen(self, batch: Batch) -> Batch:
+        """The rows, with anything that the model cannot know of as missing."""
+        return batch
+
+    def _filled(self, X: Any, batch: Batch, filled: Array) -> Any:
+        return self._encoding.fill(X, batch, filled)
+
+    def _table(self, X: Array, decode: bool = True) -> Any:
+        return self._encoding.table(X, decode=decode)

@@ -1,0 +1,60 @@
+"""One column of symbols that are numbered from 0."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from latentia.engine import Array
+from latentia.families import base
+from latentia.families.categorical import Categorical, CategoricalParams
+from latentia.families.chances import Chances
+from latentia.families.family import Block, uniform
+
+
+class Symbols(Categorical):
+    """`chances` has the shape (K, symbols). A probability of zero rules a state out."""
+
+    support = "whole numbers from 0"
+
+    def __init__(self, chances: Chances) -> None:
+        known = {} if chances.given is None else {"probabilities": chances.given[:, None]}
+        super().__init__(init=known)
+        self.chances = chances
+
+    @property
+    def name(self) -> str:
+        return "categorical"
+
+    @property
+    def exchangeable(self) -> bool:
+        return self.chances.pseudo_counts is None or uniform(self.chances.pseudo_counts)
+
+    def bind(self, block: Block) -> Self:
+        return super().bind(block._replace(levels=[self.chances.shape[-1]]))
+
+    def outside(self, X: Array) -> Array:
+        return base.not_counts(X)
+
+    def log_prob(self, params: CategoricalParams, X: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            logs = np.log(self.chances.probabilities(params.probabilities))
+        return self._packing.look_up(logs, X)
+
+    def m_step(self, stats: Array, params: CategoricalParams | None) -> CategoricalParams:
+        previous = np.ones(stats.shape) if params is None else params.probabilities
+        return CategoricalParams(
+            self.chances.m_step(stats[..., 0, :], previous[..., 0, :])[..., None, :]
+        )
+
+    def log_prior(self, params: CategoricalParams) -> Any:
+        return self.chances.log_prior(params.probabilities[..., 0, :])
+
+    def n_parameters(self, params: CategoricalParams) -> int:
+        return self.chances.n_parameters
+
+    def to_vector(self, params: CategoricalParams, shape: tuple[int, ...]) -> Array:
+        return self.chances.to_vector(params.probabilities[..., 0, :])
+
+    def from_vector(self, vector: Array, like: CategoricalParams) -> CategoricalParams:
+        values = self.chances.from_vector(vector, like.probabilities[..., 0, :])
+        return CategoricalParams(values[..., None, :])
