@@ -1,29 +1,25 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from shell import DATA, PENGUINS, latentia, saved
 
 import latentia as lt
-from latentia.cli import main
 
-PENGUINS = Path(__file__).parents[1] / "examples/data/penguins.csv"
-DATA = Path(__file__).parent / "data"
 FAITHFUL = (DATA / "faithful.csv").read_text()
 
 
 @pytest.fixture
-def fit(capsys, tmp_path):
+def fit(tmp_path):
     """Run the command on a file or on some content; return its exit code, output and messages."""
 
     def run(source, *options):
-        if not isinstance(source, Path):
-            content, source = source, tmp_path / "table.csv"
-            source.write_bytes(content if isinstance(content, bytes) else content.encode())
-        code = main(["fit", str(source), *options])
-        out, err = capsys.readouterr()
-        err = "".join(line for line in err.splitlines(True) if not line.startswith("Compiling"))
+        path = source if isinstance(source, Path) else saved(tmp_path, source)
+        code, out, err = latentia("fit", path, *options)
         return code, json.loads(out) if "--json" in options and out else out, err
 
     return run
@@ -95,28 +91,6 @@ def test_labels_set_the_default_size(fit):
 
 
 @pytest.mark.parametrize(
-    "content",
-    [
-        "\ufeff" + FAITHFUL,
-        FAITHFUL.replace("\n", "\r\n"),
-        FAITHFUL.replace(",", ";"),
-        FAITHFUL.replace(",", "\t"),
-        FAITHFUL.replace(",", " , "),
-        "\n" + FAITHFUL.replace("\n", "\n\n") + ",\n",
-        FAITHFUL.replace("\n", ",\n"),
-        FAITHFUL + "NA,N/A\n?,nan\n",
-        pd.read_csv(DATA / "faithful.csv").to_csv(),
-        pd.read_csv(DATA / "faithful.csv").assign(note='a, "b"\nc').to_csv(index=False),
-    ],
-    ids=range(10),
-)
-def test_files_as_people_save_them(fit, content):
-    _, result, _ = fit(content, "-k", "2", "--json")
-    assert list(result["columns"]) == ["eruptions", "waiting"]
-    assert result["log_likelihood"] == pytest.approx(-1130.26396)
-
-
-@pytest.mark.parametrize(
     ("content", "options", "message"),
     [
         (Path("absent.csv"), [], "absent.csv"),
@@ -125,7 +99,7 @@ def test_files_as_people_save_them(fit, content):
         ("a,b\n", [], "no rows"),
         ("1,2\n3,4\n", [], "column names"),
         ("1.5,x\n3,y\n2,x\n", [], "column names"),
-        ('a,b\n1,x\n2,12" pipe\n3,y\n', [], "line 3"),
+        ('a,b\n1,x\n2,"12 pipe\n3,"y"\n', [], "line 3"),
         ("a,b\n1,1\n2,-1\n", ["--labels", "b"], "only -1 and 1"),
         ("a,b\n1,1\n2,-1\n", ["--family", "b=poisson"], "'b' has -1 in line 3"),
         (FAITHFUL, ["--family", "cauchy"], "--family takes"),
@@ -135,11 +109,11 @@ def test_files_as_people_save_them(fit, content):
         ("a,b\n1,2\n3,4,5\n", [], "line 3 has 3 cells"),
         ("a,b\n1,2\n3\n4,5\n", [], "line 3 has 1 cells"),
         ("a,b\n1,2\n\n3,4\n5,x6\n", [], "'b' has 'x6' in line 5"),
-        ("a;b\n1,5;2\n3,1;4\n", [], "'a' has '1,5' in line 2"),
+        (FAITHFUL, ["--model", "kmeans"], "needs one number"),
         ("a,b\n1,2\n3,inf\n", [], "'b' has infinity in line 3"),
         ("a,b\n1,2\n3,-1\n", ["--weights", "b"], "--weights must be finite and not negative"),
         ("a,b\n1,2\n3,4\n", ["-k", "3"], "-k 3 is more than the number of distinct rows"),
-        (FAITHFUL.encode("utf-16"), [], "not UTF-8"),
+        (FAITHFUL, ["--sequence", "waiting"], "--sequence needs --model hmm"),
         (FAITHFUL, ["-k", "0"], "-k takes a number"),
         (FAITHFUL, ["-k", "5:2"], "-k takes a number"),
         (FAITHFUL, ["--columns", "wait"], "no column 'wait'"),
@@ -170,3 +144,22 @@ def test_names_cannot_steer_the_terminal(fit):
     _, out, err = fit(FAITHFUL.replace("waiting", "\x1b[2Jwaiting"), "-k", "2")
     assert "\x1b" not in out + err
     assert "\\x1b[2Jwaiting" in out
+
+
+def test_kmeans_agrees_with_the_library(fit):
+    options = ["--model", "kmeans", "-k", "3", "--ignore", "year"]
+    _, result, err = fit(PENGUINS, *options, "--json")
+    model = lt.KMeans(3, random_state=0).fit(pd.read_csv(PENGUINS).iloc[:, 2:6])
+    assert result["cluster_centers"] == model.cluster_centers_.tolist()
+    assert (result["inertia"], result["bic"], result["n_components"]) == (model.inertia_, None, 3)
+    assert "'body_mass_g' has over 95% of the variance" in err
+    assert f"{model.cluster_centers_[0, 3]:.6g}" in fit(PENGUINS, *options)[1]
+
+
+def test_help_imports_nothing_heavy():
+    script = (
+        "import sys; from latentia.cli import main; main(['fit', '--help']);"
+        "assert not {'numpy', 'polars', 'sklearn'} & set(sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert b"latentia fit penguins.csv" in done.stdout

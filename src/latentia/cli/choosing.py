@@ -1,0 +1,161 @@
+"""Which columns of a table are fitted, and with which families."""
+
+import unicodedata
+import warnings
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from latentia import families
+from latentia.cli.options import Choice, names
+from latentia.cli.tables.table import MixedColumnError, Table
+from latentia.engine import Array
+from latentia.estimators import inputs, planning
+from latentia.estimators.cells import cells
+
+_FAMILIES: dict[str, Any] = {
+    "gaussian": families.Gaussian,
+    "student_t": families.StudentT,
+    "categorical": families.Categorical,
+    "bernoulli": families.Bernoulli,
+    "poisson": families.Poisson,
+    "multinomial": families.Multinomial,
+    "exponential": families.Exponential,
+    "gamma": families.Gamma,
+}
+_EVERY = ""  # in place of a column's name, for a bare family
+
+
+class Chosen(NamedTuple):
+    X: pl.DataFrame
+    family: dict[tuple[str, ...], Any]  # as the user asked; other columns go by their values
+    all_gaussian: bool
+    left_out: dict[str, str]
+    weights: Array | None
+
+    @property
+    def notes(self) -> list[str]:
+        reasons = [f"{name} ({why})" for name, why in self.left_out.items()]
+        return [f"Left out: {inputs.listing(reasons, 30)}"] if reasons else []
+
+
+def choose(table: Table, choice: Choice, **roles: str) -> Chosen:
+    """`roles` gives the columns that other options, such as --labels, have taken."""
+    wanted = [table.find(name, "--columns") for name in names(choice.columns)]
+    ignored = [table.find(name, "--ignore") for name in names(choice.ignore)]
+    roles["weights"] = choice.weights
+    taken = {table.find(name, f"--{role}"): role for role, name in roles.items() if name}
+    if both := [name for name in wanted if name in taken]:
+        raise ValueError(f"Column {both[0]!r} is in both --columns and --{taken[both[0]]}.")
+    named = _named_families(table, choice.family)
+    left_out = {name: "not in --columns" for name in table.cells.columns if wanted}
+    left_out = {name: why for name, why in left_out.items() if name not in [*wanted, *taken]}
+    left_out |= dict.fromkeys(ignored, "ignored")
+    columns = []
+    for name in wanted or table.cells.columns:
+        if name in left_out or name in taken:
+            continue
+        asked = name in wanted or name in named
+        column = _column(table, name, named.get(name, named.get(_EVERY)), asked)
+        if isinstance(column, str):
+            left_out[name] = column
+        else:
+            columns.append(column)
+    if not columns:
+        found = inputs.listing([f"{name!r} ({why})" for name, why in left_out.items()])
+        raise ValueError(f"There is no column to fit. Left out: {found or 'none'}.")
+    weights = None
+    if choice.weights:
+        weights = table.numbers(table.find(choice.weights, "--weights")).to_numpy()
+    chosen = _plan(pl.DataFrame(columns), named, weights)
+    left_out |= chosen.left_out
+    return chosen._replace(left_out={n: left_out[n] for n in table.cells.columns if n in left_out})
+
+
+def labels(table: Table, name: str) -> Array:
+    """Whole numbers if they all are, with -1 for an unknown class; otherwise text."""
+    name = table.find(name, "--labels")
+    values = table.categories(name)
+    if not (values.dtype.is_numeric() and (values % 1 == 0).all()):
+        return table.text(name).to_numpy()
+    if values.unique().sort().to_list() == [-1, 1]:
+        raise ValueError(
+            f"Column {name!r} holds only -1 and 1, and -1 means an unknown class. "
+            "Rename that class, or leave unknown cells empty."
+        )
+    return values.fill_null(-1).cast(pl.Int64, strict=False).to_numpy()
+
+
+def sequence(table: Table, name: str) -> Array:
+    """A number for each row, which the rows of one sequence share."""
+    text = table.text(table.find(name, "--sequence"))
+    if text.has_nulls():
+        where = table.line(text.is_null().arg_true()[0])
+        raise ValueError(f"--sequence: column {name!r} is missing in {where}. Each row needs one.")
+    return text.rank("dense").to_numpy()
+
+
+def _named_families(table: Table, option: str) -> dict[str, str]:
+    named = {}
+    for name, _, kind in (entry.rpartition("=") for entry in names(option)):
+        if kind.strip().lower() not in _FAMILIES:
+            raise ValueError(f"--family takes {', '.join(_FAMILIES)}; not {kind!r}.")
+        named[table.find(name, "--family") if name else _EVERY] = kind.strip().lower()
+    return named
+
+
+def _column(table: Table, name: str, kind: str | None, asked: bool) -> pl.Series | str:
+    """The column with its type, or why it is left out."""
+    try:
+        column = table.categories(name) if kind == "categorical" else table.typed(name)
+    except MixedColumnError:
+        if asked:
+            raise
+        return "numbers mixed with much text"
+    if not column.count():
+        return "empty"
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        return "neither numbers nor text"
+    if not asked and column.dtype == pl.Categorical and column.n_unique() == len(column) > 2:
+        return "identifier"
+    return column
+
+
+def _plan(X: pl.DataFrame, named: dict[str, str], weights: Array | None) -> Chosen:
+    table, kinds = cells(X), {name: kind for name, kind in named.items() if name in X.columns}
+    if general := named.get(_EVERY):
+        useless = planning.plan(table, None, weights).left_out
+        for name in X.columns:
+            if name not in useless:
+                takes = X[name].dtype.is_numeric() or general == "categorical"
+                kinds.setdefault(name, general if takes else "")
+    groups = defaultdict(list)
+    for name in X.columns:
+        if name in kinds:
+            groups[kinds[name]].append(name)
+    family = {tuple(group): _FAMILIES[kind]() if kind else None for kind, group in groups.items()}
+    plan = planning.plan(table, family, weights)
+    _warn_of_near_twins(plan.categories)
+    return Chosen(
+        X[[name for name in X.columns if name not in plan.left_out]],
+        {group: own for group, own in family.items() if own is not None},
+        all(own.name == "gaussian" for own, _ in plan.blocks),
+        {name: "text" if why == "ignored" else why for name, why in plan.left_out.items()},
+        weights,
+    )
+
+
+def _warn_of_near_twins(categories: dict[str, list[Any]]) -> None:
+    for name, values in categories.items():
+        seen: dict[str, Any] = {}
+        for value in values:
+            spelling = unicodedata.normalize("NFKC", str(value)).casefold().rstrip(".")
+            if (twin := seen.setdefault(spelling, value)) != value:
+                warnings.warn(
+                    f"Column {name!r} has both {twin!r} and {value!r}, which count as different "
+                    "categories.",
+                    inputs.DataWarning,
+                    stacklevel=1,
+                )
+                break

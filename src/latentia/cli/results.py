@@ -1,0 +1,67 @@
+"""A fit as text or as JSON."""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from latentia.cli.choosing import Chosen
+from latentia.estimators import summary
+
+_ATTRIBUTES = (
+    *("log_likelihood", "status", "n_parameters", "n_iter", "n_starts", "n_best_starts"),
+    *("classes", "weights", "noise_weight", "means", "covariances"),
+    *("startprob", "transmat", "cluster_centers", "inertia"),
+)
+
+
+def as_json(fitted: Any, kind: str, chosen: Chosen, bic: float | None, warnings: list[str]) -> str:
+    result = {
+        "model": kind,
+        "n_rows": len(chosen.X),
+        "n_components": fitted.n_clusters if kind == "kmeans" else fitted.n_components,
+        "covariance_type": getattr(fitted, "covariance_type", None),
+        "log_likelihood": None,
+        "bic": bic,
+        "columns": getattr(fitted, "families_", dict.fromkeys(chosen.X.columns, "gaussian")),
+        "left_out": chosen.left_out,
+        "warnings": warnings,
+    }
+    for name in _ATTRIBUTES:
+        if hasattr(fitted, f"{name}_"):
+            result[name] = np.asarray(getattr(fitted, f"{name}_")).tolist()
+    if hasattr(fitted, "blocks_"):
+        result["categories"] = fitted.categories_
+        result["blocks"] = [
+            {"family": family.name, "columns": names}
+            | {name: getattr(params, name).tolist() for name in getattr(family, "links", ())}
+            for names, family, params in fitted.blocks_
+        ]
+    if hasattr(fitted, "selection_"):
+        result["selection"] = fitted.selection_.to_dicts()
+    return json.dumps(_finite(result), indent=2)
+
+
+def as_text(fitted: Any, kind: str, chosen: Chosen) -> str:
+    if kind != "kmeans":
+        return fitted.summary(notes=False)
+    k, d = fitted.cluster_centers_.shape
+    sizes = np.bincount(fitted.labels_, minlength=k)
+    rows = [["cluster", *map(str, range(k))], ["rows", *(f"{size:,}" for size in sizes)]]
+    for name, centres in zip(chosen.X.columns, fitted.cluster_centers_.T, strict=True):
+        rows.append([summary.printable(name), *(f"{centre:.6g}" for centre in centres)])
+    lines = [
+        f"k-means: {k} cluster{'s' * (k > 1)}, {d} column{'s' * (d > 1)}",
+        f"Rows: {len(chosen.X):,}   Inertia: {fitted.inertia_:.8g}   Status: {fitted.status_}",
+    ]
+    return "\n".join([*lines, "", *summary.table(rows), "", "Cells are the clusters' centres."])
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

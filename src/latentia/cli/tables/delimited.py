@@ -1,0 +1,159 @@
+"""The cells of a text file, such as CSV or TSV."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice, tee
+from typing import Any, NamedTuple
+
+import chardet
+import numpy as np
+import polars as pl
+
+from latentia.cli.options import Reading
+from latentia.cli.tables import layout, notation
+
+# With only a few letters to go by, other code pages are guessed wrong more often than right.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_SEPARATORS = ",;\t| "
+_SAMPLE_LINES, _SAMPLE_BYTES = 60, 30_000
+_PLAIN_FLOAT = re.compile(r"(-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?)?")
+
+
+class Dialect(NamedTuple):
+    separator: str = ","
+    encoding: str = "utf-8"
+    mark: str = ""  # the decimal mark, if reading the cells has shown it
+
+
+def read(content: bytes, options: Reading, keep_text: bool) -> tuple[layout.Grid, Dialect]:
+    """Unless `keep_text`, columns of plain floats are parsed as they are read."""
+    content, encoding = _as_utf8(content, options.encoding)
+    separator = _separator(content, options.separator)
+    grid = _read_regular(content, separator, options, keep_text)
+    if grid is None:
+        rows, lines = zip(*_rows(content, separator), strict=True)
+        grid = layout.from_rows(rows, lines, options.header)
+    return grid, Dialect(separator, encoding, "." * (pl.Float64 in grid.cells.dtypes))
+
+
+def _as_utf8(content: bytes, encoding: str) -> tuple[bytes, str]:
+    if not encoding:
+        found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+        encoding = (found["encoding"] or "utf-8").lower()
+    try:
+        if encoding != "ascii" or not content.isascii():
+            content = content.decode(encoding).removeprefix("\ufeff").encode()
+    except LookupError:
+        raise ValueError(f"--encoding: there is none called {encoding!r}.") from None
+    except UnicodeError:
+        raise ValueError(
+            f"it is not {encoding} text, a workbook, Parquet or .npy. If it is text, name its "
+            "--encoding, or save it as 'CSV UTF-8'."
+        ) from None
+    if not content or content.isspace():
+        raise ValueError("it is empty.")
+    return content, encoding
+
+
+def _text_lines(content: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+
+
+def _separator(content: bytes, asked: str) -> str:
+    if asked:
+        asked = "\t" if asked in ("tab", "\\t") else asked
+        if len(asked.encode()) != 1 or asked in '"\r\n':
+            raise ValueError(f"--separator takes one character, or tab; not {asked!r}.")
+        return asked
+    sample = [line.strip("\r\n") for line in islice(_text_lines(content), _SAMPLE_LINES)]
+    sample = [line for line in sample if line.strip()]
+    if declared := re.fullmatch(r'"?sep=([,;\t|])"?', sample[0]):
+        return declared[1]
+    # One column of numbers has no separator, whatever commas or spaces its numbers have.
+    words = [line for line in sample if not notation.is_number(line.strip(' "'))]
+    if 2 * len(words) <= len(sample) and not re.search(r"[,;\t|]", "".join([sample[0], *words])):
+        return ";" if "," in "".join(sample) else ","
+
+    from clevercsv import Detector  # slow to import, and other formats do without it
+
+    fewer = max(_SAMPLE_BYTES // max(map(len, sample)), 5)
+    whole = [line for line in sample if line.count('"') % 2 == 0] or sample
+    dialect = Detector().detect("\n".join(whole[:fewer]), delimiters=list(_SEPARATORS))
+    return (dialect and dialect.delimiter) or ","
+
+
+def _padded(content: bytes, separator: str) -> bool:
+    """Whether spaces come before cells where polars would take them for cells, or for text."""
+    return separator == " " or f'{separator} "'.encode() in content[:_SAMPLE_BYTES]
+
+
+def _rows(content: bytes, separator: str) -> Iterator[tuple[list[str], int]]:
+    """Each row, and the line on which it starts."""
+    dialect: Any = {"delimiter": separator, "skipinitialspace": _padded(content, separator)}
+    first, again = tee(_text_lines(content))
+    reader, line = csv.reader(first, **dialect), 1
+    try:
+        for row in reader:
+            own = list(islice(again, reader.line_num + 1 - line))
+            if len(own) > 1:  # a stray quotation mark must not swallow the rows below it
+                next(csv.reader(own, strict=True, **dialect))
+            yield row, line
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(
+            f"line {line} has a stray quotation mark, or too long a cell ({error}). To keep a "
+            "quotation mark, double it and put its cell in quotes."
+        ) from None
+
+
+def _read_regular(
+    content: bytes, separator: str, options: Reading, keep_text: bool
+) -> layout.Grid | None:
+    """The fast path: polars, if below the header each row has just one cell per column."""
+    most = (options.header or 0) + layout.HEAD_ROWS
+    rows, lines = zip(*islice(_rows(content, separator), max(most, 1)), strict=True)
+    header, start = layout.split(rows, lines, options.header)
+    if start == len(rows) or _padded(content, separator):
+        return None
+    above = sum(len(line.encode()) for line in islice(_text_lines(content), lines[start] - 1))
+    body = content[above:]
+    text: dict[str, type[pl.DataType]] = {str(j): pl.String for j in range(len(header))}
+    schemas = [text]
+    if not keep_text and options.decimal != "comma":
+        schemas.insert(0, text | dict.fromkeys(_float_columns(rows[start:]), pl.Float64))
+    for schema in schemas:
+        try:
+            cells = pl.read_csv(body, separator=separator, has_header=False, schema=schema)
+        except pl.exceptions.PolarsError:
+            continue
+        # Polars pads a short row, which would put its cells in the wrong columns unseen.
+        if cells[:, -1].null_count():
+            between = body.count(separator.encode()) - _count(cells, separator, body).sum()
+            if between != len(cells) * (len(header) - 1):
+                return None
+        if b"\r" in body and body.count(b"\r") != body.count(b"\r\n"):
+            return None
+        heights = 1 + _count(cells, "\n", body)
+        starts = lines[start] + heights.cumsum() - heights
+        title = layout.title(rows, lines, start, options.header)
+        return layout.Grid(header, cells, starts, np.full(len(cells), len(header)), title)
+    return None
+
+
+def _float_columns(rows: tuple[list[str], ...]) -> list[str]:
+    return [
+        str(j)
+        for j, cells in enumerate(zip(*rows, strict=False))
+        if all(map(_PLAIN_FLOAT.fullmatch, cells)) and notation.plain_mark(cells)
+    ]
+
+
+def _count(cells: pl.DataFrame, character: str, body: bytes) -> np.ndarray:
+    """How often each row has a character inside its cells, which takes quotes."""
+    counts = np.zeros(len(cells), int)
+    if b'"' in body:
+        for column in cells.select(pl.col(pl.String)):
+            counts += column.str.count_matches(character, literal=True).fill_null(0).to_numpy()
+    return counts

@@ -1,0 +1,112 @@
+"""A file of any format as a table. Its content says which format, so a pipe does as well."""
+
+import gzip
+import io
+import sys
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from latentia.cli.options import Reading
+from latentia.cli.tables import delimited, layout, workbook
+from latentia.cli.tables.table import Table, plain_text
+
+STANDARD_INPUT = Path("-")
+MOST_COLUMNS = 20_000
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read(path: Path, options: Reading, *, keep_text: bool = True) -> Table:
+    """With `keep_text`, the table can be written again with each cell as the user wrote it."""
+    piped = path == STANDARD_INPUT
+    content = sys.stdin.buffer.read() if piped else path.read_bytes()
+    try:
+        return _table(content, options, keep_text)
+    except (ValueError, OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+        raise ValueError(f"{'standard input' if piped else path}: {error}") from None
+
+
+def _table(content: bytes, options: Reading, keep_text: bool) -> Table:
+    if content.startswith(b"\x1f\x8b"):
+        content = gzip.decompress(content)
+    if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:100]):
+        return _from_frame(pl.read_parquet(content), options)
+    if content.startswith(b"\x93NUMPY"):
+        return _from_frame(_array(content), options)
+    if content.startswith(_WORKBOOKS):
+        return _from_workbook(content, options)
+    grid, dialect = delimited.read(content, options, keep_text)
+    table = replace(_from_grid(grid, options, "line"), dialect=dialect)
+    if dialect.encoding == "windows-1252" and not options.encoding:
+        table.notes.append("Read as Windows-1252. If letters look wrong, name the --encoding.")
+    return table
+
+
+def _array(content: bytes) -> pl.DataFrame:
+    array = np.load(io.BytesIO(content), allow_pickle=False)
+    if array.dtype.names and array.ndim == 1:
+        return pl.DataFrame({name: array[name].tolist() for name in array.dtype.names})
+    if array.ndim not in (1, 2) or array.dtype.kind not in "biufU" or not array.size:
+        raise ValueError(
+            f"it holds {array.dtype} of shape {array.shape}, not rows of real numbers or text."
+        )
+    array = array.reshape(len(array), -1).astype(array.dtype.newbyteorder("="), copy=False)
+    _check_width(array.shape[1])
+    return pl.DataFrame({str(j): column for j, column in enumerate(array.T)})
+
+
+def _check_width(width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise ValueError(f"it has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
+
+
+def _from_frame(frame: pl.DataFrame, options: Reading) -> Table:
+    _check_width(frame.width)
+    if frame.is_empty():
+        raise ValueError("it has no rows.")
+    lines, blank = np.arange(1, len(frame) + 1), np.zeros(len(frame), bool)
+    return Table(frame, frame.columns, lines, blank, options, "row", has_types=True)
+
+
+def _from_workbook(content: bytes, options: Reading) -> Table:
+    grid, values, notes = workbook.read(content, options)
+    table = _from_grid(grid, options, "row")
+    rows = [values[line - 1] for line in table.lines]
+    columns = [
+        workbook.typed(column, [row[j] for row in rows]) for j, column in enumerate(table.cells)
+    ]
+    return replace(table, cells=pl.DataFrame(columns), notes=notes + table.notes)
+
+
+def _from_grid(grid: layout.Grid, options: Reading, unit: str) -> Table:
+    _check_width(len(grid.header))
+    blank = layout.blank_rows(grid.cells)
+    if blank.all():
+        raise ValueError("it has a header but no rows.")
+    last = len(blank) - int(blank[::-1].argmin())
+    end = last - layout.count_footer(grid.rows(slice(last)))
+    start = min(layout.count_subheaders(grid), end - 1)
+    skipped: dict[str, Any] = {
+        "above the header": grid.title,
+        "below the header": grid.lines[:start],
+        "below the table": grid.lines[end:][~blank[end:]],
+    }
+    notes = [
+        f"Skipped {unit} {lines[0]} {where}."
+        if len(lines) == 1
+        else f"Skipped {unit}s {lines[0]} to {lines[-1]} {where}."
+        for where, lines in skipped.items()
+        if len(lines)
+    ]
+    # An empty line is no row. A line of empty cells is one, and it is a gap in a sequence.
+    kept = ~blank | (grid.widths > 1) | (len(grid.header) == 1)
+    kept[:start] = kept[end:] = False
+    grid, blank = grid.rows(kept), blank[kept]
+    layout.check_widths(grid, blank)
+    cells = grid.cells[:, : len(grid.header)]
+    cells.columns = layout.column_names(plain_text(pl.Series(grid.header)).to_list())
+    return Table(cells, grid.header, grid.lines, blank, options, unit, notes)
