@@ -1,10 +1,11 @@
 """Models as a statistician would write them, for the engine's tests."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import entr, gammaln, xlogy
 from scipy.stats import poisson
 
 COUNTS = np.array([125, 18, 20, 34])  # Rao (1965), as used by Dempster, Laird and Rubin (1977)
@@ -72,6 +73,13 @@ class TwoPoissonsWithQ(TwoPoissons):
         weights, rates = [params["share"], 1 - params["share"]], params["rates"]
         return stats[0] @ (np.log(weights) - rates) + stats[1] @ np.log(rates)
 
+    def q_constant(self, days):
+        return -days @ gammaln(np.arange(len(days)) + 1)
+
+    def entropy(self, params, days):
+        joint = self.joint(params, days)
+        return entr(joint / joint.sum(axis=0)).sum(axis=0) @ days
+
 
 class Normals(NamedTuple):
     weights: np.ndarray
@@ -101,6 +109,29 @@ class NormalMixtureWithQ(NormalMixture):
     def q(self, params, stats):
         return (stats[0] * self.log_joint(params, stats[1])).sum()
 
+    def entropy(self, params, x):
+        return entr(self.e_step(params, x)[0][0]).sum()
+
+    @property
+    def conditional_steps(self):
+        def spreads(stats, params):
+            shares, x = stats
+            squares = (shares * (x[:, None] - params.means) ** 2).sum(axis=0)
+            return params._replace(sds=np.sqrt(squares / shares.sum(axis=0)))
+
+        return spreads, lambda stats, old: self.m_step(stats, old)._replace(sds=old.sds)
+
+    def c_step(self, params, x):
+        return self.assigned(params, x, self.log_joint(params, x))
+
+    def s_step(self, params, x, rng):
+        scores = self.log_joint(params, x)
+        return self.assigned(params, x, scores + rng.gumbel(size=scores.shape))
+
+    def assigned(self, params, x, scores):
+        stats = np.eye(scores.shape[1])[scores.argmax(axis=1)], x
+        return stats, self.q(params, stats), self.e_step(params, x)[1]
+
 
 class Shares:
     """The weights of known densities, which are the columns of the data."""
@@ -116,3 +147,8 @@ class Shares:
 class SharesWithQ(Shares):
     def q(self, weights, counts):
         return xlogy(counts, weights).sum()
+
+
+def only(model, *names):
+    """The model with no methods but these."""
+    return SimpleNamespace(**{name: getattr(model, name) for name in names})

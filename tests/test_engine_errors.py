@@ -278,7 +278,7 @@ def test_a_curved_ridge():
 
 @pytest.mark.parametrize("model", [TwoPoissons(), TwoPoissonsWithQ()])
 def test_what_is_not_a_maximum_is_refused(model):
-    with pytest.raises(ValueError, match="no standard errors"):
+    with pytest.raises(ValueError, match="not a maximum"):
         engine.standard_errors(model, DAYS, POISSON_START)
     saddle = engine.fit(model, DAYS, {"share": 0.5, "rates": np.full(2, 2.0)}).params
     with pytest.raises(ValueError, match="saddle"):
@@ -296,3 +296,22 @@ def test_the_library_s_mixture_needs_no_coordinates(reference):
     )
     expected = case["standard_errors"]["observed_information"]
     assert_allclose(trees.flatten(errors), expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("power", [1, 2], ids=["variance", "sd"])
+def test_a_variance_component_of_zero(power, rng):
+    class RandomEffects:
+        """Each value is the mean, an effect of unknown spread, and noise of variance 1."""
+
+        def e_step(self, params, y):
+            mean, variance = params[0], params[1] ** power
+            share = variance / (1 + variance)
+            effects = share * (y - mean)
+            stats = np.mean(y - effects), np.mean(effects**2) + share
+            return stats, norm.logpdf(y, mean, np.sqrt(1 + variance)).sum()
+
+        def m_step(self, stats, params):
+            return stats[0], stats[1] ** (1 / power)
+
+    found = uncertainty(RandomEffects(), rng.normal(3, 0.7, 50), (0.0, 1.0))
+    assert_allclose(found.standard_errors, [50**-0.5, np.nan], rtol=1e-2)

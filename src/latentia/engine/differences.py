@@ -78,10 +78,10 @@ def calibrate(surface: Surface, value: float, direction: Array, step: float, siz
 _MOST_TRIALS = 24
 
 
-def hessian(surface: Surface, value: float, steps: Array, bends: Array) -> Array:
-    """Second derivatives along the rows of `steps`, given minus the diagonal."""
-    matrix = np.diag(-bends)
+def curvature(surface: Surface, value: float, steps: Array) -> Array:
+    """Minus the second derivatives along the rows of `steps`."""
+    matrix = np.diag([probe(surface, value, step, 1.0).bend for step in steps])
     for i, j in zip(*np.triu_indices(len(steps), 1), strict=True):
         both = probe(surface, value, steps[i] + steps[j], 1.0)
-        matrix[i, j] = matrix[j, i] = (bends[i] + bends[j] - both.bend) / 2
+        matrix[i, j] = matrix[j, i] = (both.bend - matrix[i, i] - matrix[j, j]) / 2
     return matrix

@@ -78,11 +78,10 @@ def uncertainty(
 
     Raises ValueError if `params` is not a maximum.
     """
-    needs = "m_step" if not (hasattr(model, "q") or hasattr(model, "coordinates")) else "e_step"
-    require(model, ("e_step", needs), "a standard error")
+    _require(model)
     with quietly():
         information = Information(model, data, params)
-        rate = information.rate() if hasattr(model, "m_step") or hasattr(model, "q") else np.nan
+        (root, ridges), rate = information.invert(), float(information.rate())
     chart, report = information.chart, of or (lambda params: params)
     estimate = report(params)
 
@@ -99,9 +98,9 @@ def uncertainty(
         released = _columns([flattened(other) - centre for other in inside], centre)
     size = np.linalg.norm(slopes, axis=1)
     boundary = ~np.isfinite(size) | (~(size > 0) & (released != 0).any(axis=1))
-    unidentified = ~boundary & (np.linalg.norm(slopes @ information.flat, axis=1) > 1e-3 * size)
+    unidentified = ~boundary & (np.linalg.norm(slopes @ ridges, axis=1) > 1e-3 * size)
 
-    spread = slopes @ information.root
+    spread = slopes @ root
     spread[boundary | unidentified] = np.nan
     covariance = spread @ spread.T
     covariance[boundary | unidentified] = covariance[:, boundary | unidentified] = np.nan
@@ -129,6 +128,21 @@ def standard_errors(
     for note in result.notes:
         warnings.warn(note, NoStandardErrorWarning, stacklevel=2)
     return result.standard_errors
+
+
+def convergence_rate(model: Any, data: Any, params: Any) -> float:
+    """The rate of plain EM near the maximum `params`: the largest fraction of missing information.
+
+    Each late step leaves this share of the distance to the maximum, and its square of the gain.
+    """
+    _require(model)
+    with quietly():
+        return float(Information(model, data, params).rate())
+
+
+def _require(model: Any) -> None:
+    has_coordinates = hasattr(model, "q") or hasattr(model, "coordinates")
+    require(model, ("e_step",) if has_coordinates else ("e_step", "m_step"), "the information")
 
 
 def _unclipped(information: Information) -> Iterator[Any]:

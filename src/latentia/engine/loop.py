@@ -58,7 +58,7 @@ def fit(
     start : object
         The first parameters.
     method : Method
-        `SQUAREM` or `EM`.
+        `SQUAREM`, `EM`, or another of this package's methods.
     tol : float
         Stop when the estimated remaining gain is below this, twice in a row. With 0, run
         `max_iter` iterations.
@@ -67,9 +67,6 @@ def fit(
     callback : callable, optional
         Called after each iteration with its number and its `Step`.
     """
-    for name in ("e_step", "m_step"):
-        if not hasattr(model, name):
-            raise TypeError(f"{type(model).__name__} is not a model: it has no {name} method.")
     monotone = getattr(model, "monotone", True)
     steps = method(model, data, start)
     step = next(steps)
@@ -82,6 +79,8 @@ def fit(
         gain, size = history[-1] - history[-2], max(abs(history[-1]), 1.0)
         if not math.isfinite(gain):
             break
+        if step.horizon == math.inf:
+            continue
         if monotone and gain < -max(_REAL_FALL * size, tol):
             status = Status.DECREASED
         close = _remaining(abs(gain), last_gain, step.horizon) < tol

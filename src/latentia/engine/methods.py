@@ -1,4 +1,4 @@
-"""The methods. Each only steps; the loop decides when to stop.
+"""EM and its accelerated form. A method only steps; the loop decides when to stop.
 
 Both also advance a stack of independent starts at once, for a model that accepts parameters with
 a leading axis and returns one objective per start.
@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from latentia.engine import trees
-from latentia.engine.calls import expect
-from latentia.engine.protocols import Model, P, Step
+from latentia.engine.calls import INVALID, expect, quietly, require
+from latentia.engine.protocols import Array, Model, P, Step
+from latentia.engine.walls import Walls
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class EM:
     """Plain EM (Dempster, Laird and Rubin, 1977)."""
 
     def __call__(self, model: Model[P, Any], data: Any, params: P) -> Iterator[Step]:
+        require(model, ("e_step", "m_step"), "EM")
         for passes in count(1):
             stats, objective = expect(model, data, params)
             yield Step(params, objective, passes)
@@ -34,13 +36,16 @@ class SQUAREM:
     An EM step alternates with a leap along the curve through three EM iterates. One more EM step
     follows the leap and restores the model's constraints. If the objective is then lower than
     before the leap, the leap is discarded. The limit on its length is multiplied by `growth` when
-    a leap of that length succeeds, and is half the length of one that fails.
+    a leap of that length succeeds, and is half the length of one that fails. Without the model's
+    own free coordinates, a leap also stops short of the `Walls`.
     """
 
     growth: float = 4.0
 
     def __call__(self, model: Model[P, Any], data: Any, params: P) -> Iterator[Step]:
-        to_vector = getattr(model, "to_vector", trees.flatten)
+        require(model, ("e_step", "m_step"), "SQUAREM")
+        is_free = hasattr(model, "to_vector")
+        to_vector = getattr(model, "to_vector", lambda p: trees.flatten(trees.aligned(p, ahead)))
         from_vector = getattr(model, "from_vector", trees.unflatten)
         metric = getattr(model, "metric", lambda params, size: 1.0)
         stats, objective = expect(model, data, params)
@@ -48,7 +53,7 @@ class SQUAREM:
         limit: Any = self.growth
         horizon: Any = 1.0
         yield Step(params, objective, passes)
-        ahead = model.m_step(stats, params)
+        ahead: P = model.m_step(stats, params)
         while True:
             behind, params = params, ahead
             stats, objective = expect(model, data, params)
@@ -56,7 +61,7 @@ class SQUAREM:
             yield Step(params, objective, passes, horizon if passes > 2 else None)
             ahead = model.m_step(stats, params)
 
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore") if is_free else quietly():
                 origin, middle = to_vector(behind), to_vector(params)
                 change = middle - origin
                 bend = to_vector(ahead) - middle - change
@@ -68,14 +73,20 @@ class SQUAREM:
                 if (ideal < _SHORTEST_LEAP).all():
                     continue
                 length = np.minimum(ideal, limit)
-                reach = length[..., None]
-                target = origin + reach * (2 * change + reach * bend)
+                target = _along(origin, change, bend, length)
+                if not is_free:
+                    walls = Walls(ahead)
+                    while length >= _SHORTEST_LEAP and not walls.hold(target):
+                        length = (1 + length) / 2
+                        target = _along(origin, change, bend, length)
+                    if length < _SHORTEST_LEAP:
+                        continue
                 passes += 2
                 try:
                     leap = from_vector(target, ahead)
                     landed = model.m_step(expect(model, data, leap)[0], leap)
                     landed_stats, landed_objective = expect(model, data, landed)
-                except (ArithmeticError, ValueError):  # the leap left the parameter space
+                except INVALID:  # the leap left the parameter space
                     landed_objective = np.nan
                 better = np.isfinite(landed_objective) & (landed_objective >= objective)
 
@@ -87,6 +98,12 @@ class SQUAREM:
                 )
                 yield Step(params, objective, passes, horizon)
                 ahead = model.m_step(stats, params)
+
+
+def _along(origin: Array, change: Array, bend: Array, length: Array) -> Array:
+    """The point that `length` EM steps would reach, on the parabola through three iterates."""
+    reach = length[..., None]
+    return origin + reach * (2 * change + reach * bend)
 
 
 _SHORTEST_LEAP = 1.2  # anything shorter gains no more than the EM steps that it costs

@@ -26,6 +26,7 @@ class Model(Protocol[P, S]):
     - ``c_step(params, batch)`` and ``s_step(params, batch, rng)``. They return the statistics under
       the likeliest, or a drawn, value of the hidden variables, the log-likelihood of the data so
       completed, and the observed log-likelihood. All three add over batches;
+    - ``q_constant(batch)``, any term of Q that `q` leaves out because no parameter changes it;
     - ``entropy(params, batch)``, of the hidden variables' posterior, to check the bound with;
     - ``to_vector(params)`` and ``from_vector(vector, like)``, free coordinates for SQUAREM;
     - ``metric(params, size)``, how much each of those `size` coordinates matters;
@@ -55,7 +56,8 @@ class Step(NamedTuple):
     """One iterate, with its objective and the passes over the data made so far.
 
     `horizon` is how many times this step's gain the method expects to be still ahead. If it is
-    None, the loop estimates that from successive gains.
+    None, the loop estimates that from successive gains. If it is infinite, as for a random step,
+    the loop neither stops nor minds a fall.
     """
 
     params: Any
