@@ -10,10 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import tracemalloc
-import warnings
-from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -24,7 +21,7 @@ from peers import mclust
 from problems import synthetic
 from sklearn import cluster, datasets, mixture
 from stepmix import StepMix
-from threadpoolctl import threadpool_limits
+from timing import Iterate, Rows, main, mean_row, ms, per_iteration, race, versus
 
 import latentia as lt
 
@@ -38,9 +35,6 @@ GAUSSIAN_ROWS = [
 GAPS = {"overlapping": 2.0, "separated": 12.0}
 IRIS = datasets.load_iris().data
 
-Iterate = tuple[np.ndarray, int]  # means, and the iterations that led to them
-Rows = Iterator[tuple[str, ...]]
-
 
 def clusters(n: int, d: int, k: int, gap: float) -> tuple[np.ndarray, np.ndarray]:
     """Rows from unit Gaussians whose means are about `gap` from the origin; and rough means."""
@@ -48,28 +42,6 @@ def clusters(n: int, d: int, k: int, gap: float) -> tuple[np.ndarray, np.ndarray
     means = rng.normal(size=(k, d)) * gap / np.sqrt(d)
     X = rng.normal(size=(n, d)) + means[rng.integers(k, size=n)]
     return X, means + rng.normal(size=(k, d)) / np.sqrt(d)
-
-
-def race(*tasks: Callable[[], Any], repeats: int = 5) -> tuple[list[float], list[Any]]:
-    """Each task's best time in seconds, and its result."""
-    times, results = [np.inf] * len(tasks), [None] * len(tasks)
-    for _ in range(repeats):
-        for index, task in enumerate(tasks):
-            began = time.perf_counter()
-            results[index] = task()
-            times[index] = min(times[index], time.perf_counter() - began)
-    return times, results
-
-
-def per_iteration(
-    *fits: Callable[[int], Iterate], repeats: int = 7
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Seconds per iteration that was really run: oneDAL stops once it gains nothing."""
-    times, results = race(
-        *(partial(fit, count) for fit in fits for count in (1, 13)), repeats=repeats
-    )
-    means, counts = zip(*results, strict=True)
-    return np.diff(times)[::2] / np.diff(counts)[::2], list(means[1::2])
 
 
 def ours(X: np.ndarray, means: np.ndarray, kind: str, threads: int, iterations: int) -> Iterate:
@@ -93,18 +65,6 @@ def onedal(X: np.ndarray, means: np.ndarray, kind: str, iterations: int) -> Iter
     covariances = [np.ones((1, d)) if kind == "diag" else np.eye(d) for _ in range(k)]
     result = algorithm.compute(X, np.full((1, k), 1 / k), means.copy(), covariances)
     return result.means, result.nIterations.item()
-
-
-def ms(seconds: float) -> str:
-    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
-
-
-def versus(name: str, own: float, peer: float, *notes: str) -> tuple[str, ...]:
-    return name, ms(own), ms(peer), f"{peer / own:.2f}x", *notes
-
-
-def mean_row(ratios: list[float], blanks: int) -> tuple[str, ...]:
-    return "Geometric mean", "", "", f"{np.exp(np.mean(np.log(ratios))):.2f}x", *[""] * blanks
 
 
 def iteration() -> Rows:
@@ -306,13 +266,5 @@ SECTIONS = [
 ]
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
     daal4py.daalinit(1)
-    with threadpool_limits(1):
-        for section in SECTIONS:
-            if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
-                for number, row in enumerate(section()):
-                    print("|", " | ".join(row), "|", flush=True)
-                    if number == 0:
-                        print("|---" * len(row) + "|")
-                print()
+    main(SECTIONS)

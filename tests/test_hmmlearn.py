@@ -125,7 +125,8 @@ def test_nested_iterates(kind, prior):
             "params": letters,
             **(priors if prior else {}),
         }
-        agree(*pair("GMMHMM", attributes, 3, **arguments), *attributes)
+        flat = {"covars_prior": -2.0} if kind == "spherical" else {}  # its default is not flat
+        agree(*pair("GMMHMM", attributes, 3, flat, **arguments), *attributes)
 
 
 def test_a_gamma_prior_counts_as_steps_already_seen():

@@ -51,7 +51,8 @@ class Counts(NamedTuple):
 
     @classmethod
     def zeros(cls, starts: int, k: int) -> "Counts":
-        return cls(*map(np.zeros, (starts, (starts, k), (starts, k), (starts, k, k))))
+        visits = np.zeros((starts, k))
+        return cls(np.zeros(starts), visits, visits.copy(), np.zeros((starts, k, k)))
 
 
 def smooth(scores: Array, chain: Chain, cut: float) -> tuple[Counts, Array]:
