@@ -82,7 +82,7 @@ FORMS = {
     "gzip": gzip.compress(FAITHFUL.encode()),
     "Parquet": FRAME.to_parquet(),
     "xlsx": workbook(data=ROWS),
-    "xlsx with a title": workbook(empty=[], data=[["Geyser"], [], *ROWS, ["NA", "-"], [], ["Ok"]]),
+    "xlsx with a title": workbook(empty=[], cover=[["Park"], ["1990"]], data=[["Geyser"], [], *ROWS, ["NA", "-"], [], ["Ok"]]),
     "named .npy": array(FRAME.to_records(index=False)),
 }
 
@@ -125,6 +125,7 @@ def test_what_is_skipped_is_said(tmp_path):
         ("x\n1,5\n2\n\n3,25\n", {}, [1.5, 2, None, 3.25]),
         ('x,y\n"$1,200.50",a\n($3),b\n-$4,c\n5,d\n', {}, [1200.5, -3, -4, 5]),
         ("x;y\n12,5 %;a\n\u22123%;b\n0;c\n", {}, [12.5, -3, 0]),
+        ("x;y\n1.234,5-;a\0\n2;b\n", {}, [-1234.5, 2]),
         ("x;y\n1,5E-3;a\n+2;b\n", {}, [0.0015, 2]),
         ("x,y\n00137,a\n00250,b\n12345,c\n", {}, ["00137", "00250", "12345"]),
         ("x,y\n07,a\n12,b\n15,c\n", {}, [7, 12, 15]),
@@ -145,7 +146,7 @@ def test_what_is_skipped_is_said(tmp_path):
             [date(2024, 2, 1)],
         ),
     ],
-    ids=range(30),
+    ids=range(31),
 )
 def test_what_cells_mean(content, options, expected, tmp_path):
     assert column(tmp_path, content, **options) == expected

@@ -28,7 +28,7 @@ class Choice:
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     sheet: str = ""
-    """The sheet of a workbook. The default is the first that has cells."""
+    """The sheet of a workbook. By default, the first that is not just a few notes."""
     header: int | None = None
     """The line that has the column names, or 0 if there is none. By default it is found."""
     decimal: Literal["point", "comma"] | None = None

@@ -67,7 +67,7 @@ def _separator(content: bytes, asked: str) -> str:
         if len(asked.encode()) != 1 or asked in '"\r\n':
             raise ValueError(f"--separator takes one character, or tab; not {asked!r}.")
         return asked
-    sample = [line.strip("\r\n") for line in islice(_text_lines(content), _SAMPLE_LINES)]
+    sample = [line.strip("\r\n").replace("\0", "") for line in islice(_text_lines(content), _SAMPLE_LINES)]
     sample = [line for line in sample if line.strip()]
     if declared := re.fullmatch(r'"?sep=([,;\t|])"?', sample[0]):
         return declared[1]

@@ -17,14 +17,15 @@ UNIT = "[%$€£¥₹]"
 
 
 def _pattern(mark: str) -> str:
-    """A number with this decimal mark, perhaps with a unit, or in brackets as accounts have."""
+    """A number with this decimal mark, perhaps with a unit. Accounts write -5 as (5) or 5-."""
     between = rf"[{',' if mark == '.' else '.'}'\u2019 \u00a0\u202f\u2009]"
     whole = rf"[1-9][0-9]{{0,2}}(?:{between}[0-9]{{3}})+|[0-9]+"
     if mark == ".":
         whole += "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"  # lakhs
     digits = rf"(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
     amount, sign = rf"(?:{UNIT}\s?)?{digits}(?:\s?{UNIT})?", r"[-+\u2212]"
-    return rf"^(?:{sign}?(?:{amount}|(?i:inf|infinity))|{UNIT}\s?{sign}{digits}|\({amount}\))$"
+    signed = rf"{sign}?(?:{amount}|(?i:inf|infinity))|{UNIT}\s?{sign}{digits}"
+    return rf"^(?:{signed}|\({amount}\)|{amount}-)$"
 
 
 PATTERNS = {mark: _pattern(mark) for mark in ".,"}
@@ -61,7 +62,7 @@ def parse(text: pl.Series, mark: str) -> pl.Series:
     """Trimmed cells as floats; null where a cell is no number with this decimal mark."""
     if not text.str.contains(rf"[^-0-9{mark}]").any():
         return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    bare = text.str.replace_many(["(", "\u2212"], ["-", "-"])
+    bare = text.str.replace_many(["(", "\u2212"], ["-", "-"]).str.replace("^(.+)-$", "-$1")
     bare = bare.str.replace_all(rf"[^-+0-9A-Za-z{mark}]", "").str.replace(",", ".", literal=True)
     return bare.cast(pl.Float64, strict=False).set(~fits(text, mark), None)
 

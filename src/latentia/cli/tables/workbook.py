@@ -45,13 +45,16 @@ def _sheet(book: CalamineWorkbook, asked: str) -> tuple[list[list[Any]], list[st
         known = ", ".join(map(repr, book.sheet_names))
         raise ValueError(f"--sheet: there is no sheet {asked!r}. The file has {known}.")
     shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    for name in [asked] if asked else shown:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        if values := sheet.to_python(skip_empty_area=False):
-            others = ", ".join(repr(other) for other in shown if other != name)
-            note = f"Read the sheet {name!r}. --sheet chooses another: {others}."
-            return values, [note] if others and not asked else []
-    raise ValueError("it is empty.")
+    names = [asked] if asked else shown
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+    sizes = [sheet.height * sheet.width for sheet in sheets]
+    if not any(sizes):
+        raise ValueError("it is empty.")
+    # A cover or a sheet of notes may come before the data.
+    sheet = next(s for s, size in zip(sheets, sizes, strict=True) if 10 * size >= max(sizes))
+    others = ", ".join(repr(name) for name in names if name != sheet.name)
+    notes = [f"Read the sheet {sheet.name!r}. --sheet chooses another: {others}."] if others else []
+    return sheet.to_python(skip_empty_area=False), notes
 
 
 def _text(value: Any) -> str:
