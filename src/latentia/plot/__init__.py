@@ -3,7 +3,19 @@
 from latentia.plot.contrasts import profiles
 from latentia.plot.curves import convergence, selection
 from latentia.plot.histogram import density
+from latentia.plot.movie import animation
 from latentia.plot.scatter import ellipses, pairs
 from latentia.plot.style import colour
+from latentia.plot.timeline import regimes
 
-__all__ = ["colour", "convergence", "density", "ellipses", "pairs", "profiles", "selection"]
+__all__ = [
+    "animation",
+    "colour",
+    "convergence",
+    "density",
+    "ellipses",
+    "pairs",
+    "profiles",
+    "regimes",
+    "selection",
+]

@@ -41,7 +41,7 @@ def profiles(
         features = view.telling(_MOST_NAMED, view.named(columns))
     ax = style.axes_or_new(ax, height=height(features))
     draw_profiles(ax, view, features)
-    if view.k <= _MOST_LINES:
+    if len(view.in_use) <= _MOST_LINES:
         ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     return ax
 
@@ -55,7 +55,7 @@ def draw_profiles(ax: Axes, view: View, features: list[Feature]) -> None:
     values = np.array([feature.means if chances else feature.contrasts for feature in features])
     scale = "probability" if chances else "standard deviations from the mean"
     places = np.arange(len(features))
-    if view.k > _MOST_LINES:
+    if len(view.in_use) > _MOST_LINES:
         reach = min(np.abs(values).max(), 3) or 1
         low, high, shades = (0, 1, "Blues") if chances else (-reach, reach, "RdBu_r")
         image = ax.imshow(values, shades, vmin=low, vmax=high, aspect="auto", interpolation="none")
@@ -63,9 +63,9 @@ def draw_profiles(ax: Axes, view: View, features: list[Feature]) -> None:
         ax.set_xlabel(view.noun)
         ax.locator_params(axis="x", integer=True)
     else:
-        for k, name in enumerate(view.names):
-            look: dict[str, Any] = {"color": style.colour(k), "marker": style.MARKERS[k]}
-            ax.plot(values[:, k], places, linewidth=1, label=style.literal(name), **look)
+        for k, marker in zip(view.in_use, style.MARKERS, strict=False):
+            name = style.literal(view.names[k])
+            ax.plot(values[:, k], places, lw=1, color=style.colour(k), marker=marker, label=name)
         if chances:
             ax.set_xlim(-0.04, 1.04)
         else:

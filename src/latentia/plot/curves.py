@@ -1,26 +1,82 @@
 """How a fit came about: its climb, and the candidates that it beat."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from latentia import engine
 from latentia.plot import style
-from latentia.plot.view import kind_of
+from latentia.plot.replay import replay
+from latentia.plot.rows import Rows, look_if_given
+from latentia.plot.view import View, kind_of
+
+_MOST_MARKED = 60
+_REPLAYED_ROWS = 20_000
 
 
-def convergence(estimator: Any, *, ax: Axes | None = None) -> Axes:
-    """The objective after each iteration of the winning start."""
-    kind = kind_of(estimator)
-    if not hasattr(estimator, "history_"):
-        raise ValueError("This model was not fitted here, so it has no history to plot.")
-    history = np.asarray(estimator.history_) * (-1 if kind == "kmeans" else 1)
+def convergence(
+    estimator: Any,
+    X: Any = None,
+    *,
+    iterations: int = 40,
+    ax: Axes | None = None,
+    **about_rows: Any,
+) -> Axes:
+    """The objective, iteration by iteration.
+
+    Without `X`, this is the `history_` of the winning start. With `X`, textbook EM is replayed
+    from a blurred copy of the fit, and drawn with its lower bound: each M-step raises the bound,
+    and each E-step lifts it to touch the log-likelihood. k-means and variational models have no
+    separate bound, and nor has a model without a `q`.
+
+    Parameters
+    ----------
+    estimator : fitted mixture, k-means or HMM
+    X : array-like or data frame, optional
+        The rows. A replay uses up to 20,000 of them.
+    iterations : int
+        The most to replay.
+    ax : Axes, optional
+        By default, those of a new figure.
+    **about_rows
+        `labels`, `sample_weight`, `lengths` and `sequence`, as in the fit.
+    """
+    view, rows = look_if_given(estimator, X, **about_rows)
+    if rows is None and not hasattr(estimator, "history_"):
+        raise ValueError("This model was not fitted, so it has no history. Pass X for a replay.")
     ax = style.axes_or_new(ax)
-    steps = np.arange(1, len(history) + 1)
-    ax.plot(steps, history, color=style.colour(0), marker="o" * (len(history) <= 60), markersize=4)
-    ax.set(xlabel="iteration", ylabel="inertia" if kind == "kmeans" else "log-likelihood")
+    if rows is None:
+        _climb(ax, view, np.asarray(estimator.history_), first=1)
+    else:
+        _replayed(ax, view, rows, iterations)
     _finish(ax)
     return ax
+
+
+def _climb(ax: Axes, view: View, objectives: Any, first: int) -> None:
+    values = -objectives if view.kind == "kmeans" else objectives
+    marker = "o" * (len(values) <= _MOST_MARKED)
+    steps = first + np.arange(len(values))
+    ax.plot(steps, values, color=style.colour(0), marker=marker, ms=4, label=view.objective)
+    ax.set(xlabel="iteration", ylabel=view.objective)
+
+
+def _replayed(ax: Axes, view: View, rows: Rows, iterations: int) -> None:
+    run = replay(view, rows, iterations, _REPLAYED_ROWS)
+    objectives = np.array([step.objective for step in run.steps])
+    _climb(ax, view, objectives * (view.model.unit if view.kind == "kmeans" else 1), first=0)
+    thinned = len(run.shown) < len(rows.counted)
+    style.footnote(ax, "textbook EM, replayed" + f" on {len(run.shown):,} rows" * thinned)
+    if view.variational or not hasattr(view.model, "q"):
+        return
+    corners = [(0, objectives[0])]
+    for number, (old, new) in enumerate(pairwise(run.steps), start=1):
+        raised = engine.LowerBound(view.model, run.batch, old.params)(new.params)
+        corners += [(number, raised), (number, new.objective)]
+    ax.plot(*np.array(corners).T, color=style.colour(1), zorder=1, label="lower bound")
+    ax.legend(frameon=False, loc="lower right")
 
 
 def selection(estimator: Any, *, ax: Axes | None = None) -> Axes:

@@ -42,16 +42,18 @@ def density(
         raise ValueError(f"The model gives {chosen.name!r} no density, so this plot needs X.")
     ax = style.axes_or_new(ax)
     draw_density(ax, view, rows, chosen)
-    style.legend(ax, view.names)
+    style.legend(ax, view)
     return ax
 
 
-def draw_density(ax: Axes, view: View, rows: Rows | None, column: Column) -> None:
+def draw_density(
+    ax: Axes, view: View, rows: Rows | None, column: Column, span: tuple[float, float] | None = None
+) -> None:
     style.tidy(ax)
     if column.categories is not None:
         _categories(ax, view, rows, column)
         return
-    low, high = limits(view, rows, column)
+    low, high = span or limits(view, rows, column)
     if rows is not None:
         _histogram(ax, view, rows, column, low, high)
     if column.density is not None:
@@ -64,9 +66,9 @@ def limits(view: View, rows: Rows | None, column: Column) -> tuple[float, float]
     """A range that shows every cluster, and that a few wild values do not stretch."""
     values = np.zeros(0) if rows is None else rows.values(column)[rows.counted].astype(float)
     values = values[~np.isnan(values)]
+    means, spreads = column.means[view.in_use], np.sqrt(column.variances[view.in_use])
     if rows is None or not len(values):
-        reach = 3.5 * np.sqrt(column.variances)
-        low, high = (column.means - reach).min(), (column.means + reach).max()
+        low, high = (means - 3.5 * spreads).min(), (means + 3.5 * spreads).max()
     else:
         usual = np.quantile(values[:: 1 + len(values) // 5000], [0.02, 0.98], method="nearest")
         landmarks = [*usual, *column.means[view.weights * len(rows) >= 3]]
@@ -74,9 +76,9 @@ def limits(view: View, rows: Rows | None, column: Column) -> tuple[float, float]
         near = (min(landmarks) - fence <= values) & (values <= max(landmarks) + fence)
         low, high = values[near].min(), values[near].max()
         if column.bells is not None:  # room for the ellipses, within reason
-            reach, slack = 2.4 * np.sqrt(column.variances), 0.15 * (high - low)
-            low = np.clip((column.means - reach).min(), low - slack, low)
-            high = np.clip((column.means + reach).max(), high, high + slack)
+            slack = 0.15 * (high - low)
+            low = np.clip((means - 2.4 * spreads).min(), low - slack, low)
+            high = np.clip((means + 2.4 * spreads).max(), high, high + slack)
     margin = max(0.04 * (high - low), 0.6 * column.counts) or max(1e-3 * abs(low), 0.5)
     return float(low - margin), float(high + margin)
 
@@ -115,7 +117,7 @@ def _edges(values: Array, low: float, high: float) -> Array:
 
 def _curves(ax: Axes, view: View, column: Column, low: float, high: float) -> None:
     assert column.density is not None
-    largest = np.sort(np.argsort(-view.weights)[:_MOST_CURVES])
+    largest = view.largest(_MOST_CURVES)
     # Extra points about each mean, so that a narrow component keeps its peak.
     near = (
         column.means[largest] + np.linspace(-4, 4, 17)[:, None] * column.variances[largest] ** 0.5

@@ -10,6 +10,7 @@ from scipy import stats
 
 from latentia.engine import Array
 from latentia.families import Categorical, Family, Gaussian, Multinomial, Regression, StudentT
+from latentia.families.nested import Nested
 
 _DRAWS = 2000  # for each component, where a family cannot give its moments
 
@@ -61,23 +62,23 @@ def column_label(name: Any) -> str:
     return name if isinstance(name, str) else f"column {name}"
 
 
-def of_bells(names: list[Any], bells: Bells) -> list[Column]:
+def of_bells(names: list[Any], family: str, bells: Bells) -> list[Column]:
     columns = []
     for j, name in enumerate(names):
         means = np.vecdot(bells.weights, bells.means[..., j])
         squares = bells.covariance(j, j) + (bells.means[..., j] - means[:, None]) ** 2
-        family = "gaussian" if bells.df is None else "student_t"
         variances, density = np.vecdot(bells.weights, squares), partial(bells.density, j)
         columns.append(Column(name, family, means, variances, j, density, bells=bells))
     return columns
 
 
-def of_block(
-    names: list[Any], family: Family, params: Any, k: int, categories: dict[Any, list[Any]]
-) -> list[Column]:
+def of_block(family: Family, params: Any, k: int, categories: dict[Any, list[Any]]) -> list[Column]:
+    names = family.block.names
+    if isinstance(family, Nested):
+        return of_bells(names, family.name, Bells(params.weights, params.means, params.covariances))
     if isinstance(family, Gaussian):
         df = params.df if isinstance(family, StudentT) else None
-        return of_bells(names, Bells.single(params.means, params.covariances, df))
+        return of_bells(names, family.name, Bells.single(params.means, params.covariances, df))
     means, variances = _moments(family, params, k, len(names))
     columns = []
     for j, name in enumerate(names):
@@ -86,8 +87,8 @@ def of_block(
         if not isinstance(family, Regression | Multinomial):
             details["density"] = partial(_density, family, params, len(names), j)
         if isinstance(family, Categorical):
-            shares = params.probabilities[:, j, : len(categories[name])]
-            details |= {"categories": categories[name], "shares": shares}
+            levels = categories.get(name) or list(range(family.block.levels[j]))
+            details |= {"categories": levels, "shares": params.probabilities[:, j, : len(levels)]}
         if isinstance(family, Regression) and name == family.response and len(names) == 2:
             details["line"] = names[1 - j], params.coefficients
         columns.append(Column(name, family.name, means[:, j], variances[:, j], j, **details))

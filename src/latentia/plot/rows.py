@@ -1,13 +1,14 @@
 """A table as a fitted model sees it: each row's cells, its component, and how sure that is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from latentia.data.batch import Batch
+from latentia.data.redundancy import Redundancy
 from latentia.engine import Array
 from latentia.families import base
 from latentia.plot import view as views
@@ -26,6 +27,8 @@ class Rows:
     assigned: Array  # (n,): each row's component; -1 is noise
     certainty: Array  # (n,): its probability; for k-means, 1 - nearest / second nearest distance
     scores: Callable[[Any], Array]  # for some rows: probabilities, or for k-means distances
+    redundancy: Redundancy
+    sequences: Any = None  # for an HMM
 
     def __len__(self) -> int:
         return len(self.assigned)
@@ -34,6 +37,25 @@ class Rows:
     def counted(self) -> Array:
         """The rows that have any weight."""
         return np.flatnonzero(self.batch.row_weights())
+
+    @cached_property
+    def in_time(self) -> Array:
+        """The row at each step, with one sequence after another."""
+        return np.arange(len(self)) if self.sequences.order is None else self.sequences.order
+
+    def subset(self, rows: Array, assigned: Array) -> "Rows":
+        """Some rows, with other components, for a plot."""
+        return replace(self, batch=self.batch.rows(rows), assigned=assigned)
+
+    def for_model(self, most: int) -> tuple[Array, Batch]:
+        """About `most` rows that stand for the table, and their batch as the model takes it."""
+        if self.sequences is not None:
+            rows, batch = self.in_time[:most], self.sequences.arrange(self.batch).rows(slice(most))
+        else:
+            batch = self.batch.rows(rows := self.thinned(most))
+            if len(rows) < len(self.counted):  # they were drawn by weight
+                batch = batch._replace(weights=None)
+        return rows, self.redundancy.reduce(batch)
 
     def values(self, column: Column) -> Array:
         return self.batch.X[:, self.names.index(column.name)]
@@ -72,6 +94,8 @@ def look(
         if labels is not None:
             raise ValueError("k-means takes no labels.")
         return _kmeans(estimator, X, sample_weight)
+    if kind == "hmm":
+        return _hmm(estimator, X, sample_weight, labels, lengths, sequence)
     return _mixture(estimator, X, sample_weight, labels)
 
 
@@ -96,7 +120,23 @@ def _mixture(estimator: Any, X: Any, sample_weight: Any, labels: Any) -> tuple[V
         assigned[block] = found.argmax(axis=1)
         certainty[block] = found[np.arange(len(found)), assigned[block]]
     assigned[assigned == view.k] = -1
-    return view, Rows(batch, views.column_names(estimator), assigned, certainty, probabilities)
+    names = views.column_names(estimator)
+    return view, Rows(batch, names, assigned, certainty, probabilities, estimator._redundancy)
+
+
+def _hmm(
+    estimator: Any, X: Any, sample_weight: Any, labels: Any, lengths: Any, sequence: Any
+) -> tuple[View, Rows]:
+    view, given = views.of(estimator), estimator._sequences(X, lengths, sequence)
+    batch = estimator._batch(given.cells, given.weights(sample_weight), given.labels(labels))
+    steps = estimator._arranged(given, batch)
+    probabilities = steps.each(steps.model.smoothed)[0]
+    assigned = given.restore(estimator._classify(steps.model, steps.params, steps.data))
+    names, certainty = views.column_names(estimator), probabilities.max(axis=1)
+    rows = Rows(
+        batch, names, assigned, certainty, probabilities.__getitem__, estimator._redundancy, given
+    )
+    return replace(view, weights=batch.row_weights() @ probabilities / batch.total_weight), rows
 
 
 def _kmeans(estimator: Any, X: Any, sample_weight: Any) -> tuple[View, Rows]:
@@ -113,18 +153,18 @@ def _kmeans(estimator: Any, X: Any, sample_weight: Any) -> tuple[View, Rows]:
         own = np.arange(len(found)), assigned[block]
         nearest, found[own] = found[own], np.inf
         certainty[block] = 1 - base.ratio(nearest, found.min(axis=1), 1.0)
-    rows = Rows(batch, views.column_names(estimator), assigned, certainty, distances)
-    sizes = np.bincount(assigned, batch.weights, model.k)
-    return views.of_kmeans(estimator, sizes / sizes.sum(), _spreads(rows, centres.points)), rows
+    names = views.column_names(estimator)
+    rows = Rows(batch, names, assigned, certainty, distances, Redundancy(len(names)))
+    weights = np.bincount(assigned, batch.weights, model.k) / batch.total_weight
+    spreads = _spreads(rows, centres.points)
+    return views.of_kmeans(estimator, model, centres.points, weights, spreads), rows
 
 
 def _spreads(rows: Rows, centres: Array) -> Array:
     """(K, d): the mean squared distance from each centre, by column."""
-    some = rows.thinned(_ROWS_FOR_SPREADS)
-    batch, groups = rows.batch.rows(some), rows.assigned[some]
+    some, batch = rows.for_model(_ROWS_FOR_SPREADS)
+    groups, weights = rows.assigned[some], batch.row_weights()
     squares = (batch.X - centres[groups]) ** 2
-    # A thinned table was drawn by weight already.
-    weights = batch.row_weights() if len(some) == len(rows.counted) else np.ones(len(some))
     sums, counts = np.zeros(centres.shape), np.zeros(centres.shape)
     np.add.at(sums, groups, np.nan_to_num(squares) * weights[:, None])
     np.add.at(counts, groups, ~np.isnan(squares) * weights[:, None])

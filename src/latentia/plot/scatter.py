@@ -4,23 +4,18 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba, to_rgba_array
-from matplotlib.patches import Polygon
-from scipy import stats
 
 from latentia.engine import Array
 from latentia.plot import style
 from latentia.plot.histogram import draw_density, limits
 from latentia.plot.marginals import Column
+from latentia.plot.marks import draw_model, draw_points, frame
 from latentia.plot.rows import Rows, look_if_given
 from latentia.plot.view import View
 
 MOST_POINTS = 3000
 _MOST_PAIRED = 12
-_MOST_NUMBERED = 60
-_TURNS = np.linspace(0, 2 * np.pi, 72, endpoint=False)
 
 
 def ellipses(
@@ -59,7 +54,7 @@ def ellipses(
     check_level(level)
     ax = style.axes_or_new(ax)
     draw_ellipses(ax, view, rows, x, y, level, max_points)
-    style.legend(ax, view.names, view.noise > 0)
+    style.legend(ax, view)
     return ax
 
 
@@ -90,7 +85,7 @@ def pairs(
     if axes.shape != (d, d):
         raise ValueError(f"axes must have shape {(d, d)} for {d} columns, not {axes.shape}.")
     draw_pairs(axes, view, rows, chosen, level, max_points)
-    style.legend(axes[0, -1], view.names, view.noise > 0, loc="upper right")
+    style.legend(axes[0, -1], view, loc="upper right")
     return axes
 
 
@@ -129,12 +124,12 @@ def draw_ellipses(
     if rows is not None:
         shown = rows.thinned(max_points)
         across, up = rows.values(x)[shown], rows.values(y)[shown]
-        draw_points(ax, across, up, colours(view, rows.assigned[shown]))
+        draw_points(ax, across, up, style.colours(view.k)[rows.assigned[shown]])
         notes = [f"{len(shown):,} of {len(rows):,} rows"] * (len(shown) < len(rows.counted))
         if far := _count_outside(ax, rows.values(x), rows.values(y)):
             notes.append(f"{far:,} far outside")
         style.footnote(ax, "; ".join(notes))
-    draw_model(ax, x, y, level)
+    draw_model(ax, view, x, y, level)
 
 
 def draw_pairs(
@@ -148,98 +143,21 @@ def draw_pairs(
             ax.set_axis_off()
             continue
         if i == j:
-            draw_density(ax, view, rows, x)
+            draw_density(ax, view, rows, x, ranges[j])
             ax.set_yticks([])
             ax.spines["left"].set_visible(False)
         else:
             frame(ax, x, y, ranges[j], ranges[i])
             if rows is not None:
-                tints = colours(view, rows.assigned[shown])
+                tints = style.colours(view.k)[rows.assigned[shown]]
                 draw_points(ax, rows.values(x)[shown], rows.values(y)[shown], tints, 0.5)
-            draw_model(ax, x, y, level, numbered=False)
+            draw_model(ax, view, x, y, level, numbered=False)
             ax.locator_params(axis="y", nbins=3)
         ax.locator_params(axis="x", nbins=3)
         bottom, left = i == len(columns) - 1, j == 0 and i > 0
         ax.tick_params(labelbottom=bottom, labelleft=left, labelsize="small")
         ax.set_xlabel(style.literal(x.label, 22) if bottom else "")
         ax.set_ylabel(style.literal(y.label, 22) if left else "")
-
-
-def frame(
-    ax: Axes, x: Column, y: Column, across: tuple[float, float], up: tuple[float, float]
-) -> None:
-    style.tidy(ax)
-    ax.set(xlabel=style.literal(x.label, 48), ylabel=style.literal(y.label, 40))
-    ax.set(xlim=across, ylim=up)
-
-
-def colours(view: View, assigned: Array) -> Array:
-    return to_rgba_array([style.colour(k) for k in (*range(view.k), -1)])[assigned]
-
-
-def draw_points(ax: Axes, across: Array, up: Array, tints: Array, scale: float = 1) -> list[Artist]:
-    size = scale * np.clip(400 / np.sqrt(len(across)), 5, 22)
-    both = ~np.isnan(across) & ~np.isnan(up)
-    look: dict[str, Any] = {"alpha": 0.65, "rasterized": True}
-    drawn: list[Artist] = [
-        ax.scatter(across[both], up[both], size, tints[both], linewidths=0, **look)
-    ]
-    if (lone := ~np.isnan(across) & ~both).any():
-        edge = np.full(lone.sum(), ax.get_ylim()[0])
-        drawn.append(ax.scatter(across[lone], edge, 160 * scale, tints[lone], marker="|", **look))
-    if (lone := ~np.isnan(up) & ~both).any():
-        edge = np.full(lone.sum(), ax.get_xlim()[0])
-        drawn.append(ax.scatter(edge, up[lone], 160 * scale, tints[lone], marker="_", **look))
-    return drawn
-
-
-def draw_model(ax: Axes, x: Column, y: Column, level: float, numbered: bool = True) -> list[Artist]:
-    drawn: list[Artist] = []
-    for k, outline in outlines(x, y, level):
-        fill, edge = to_rgba(style.colour(k), 0.1), style.colour(k)
-        drawn.append(ax.add_artist(Polygon(outline, facecolor=fill, edgecolor=edge, linewidth=1.4)))
-    if lines := _lines(ax, x, y):
-        return lines
-    if numbered and len(x.means) <= _MOST_NUMBERED:
-        for k, centre in enumerate(zip(x.means, y.means, strict=True)):
-            badge = {"boxstyle": "circle,pad=0.2", "fc": "white", "ec": style.colour(k), "lw": 1.4}
-            text = ax.text(*centre, str(k), ha="center", va="center", bbox=badge, clip_on=True)
-            text.set(fontsize="small", color=style.INK, in_layout=False)
-            drawn.append(text)
-    elif not drawn:
-        tints = [style.colour(k) for k in range(len(x.means))]
-        drawn.append(ax.scatter(x.means, y.means, 36, tints, marker="X", edgecolors="white"))
-    return drawn
-
-
-def outlines(x: Column, y: Column, level: float) -> list[tuple[int, Array]]:
-    """Each ellipse's component and vertices. A Cholesky factor keeps them exact at any scales."""
-    if x.bells is None or y.bells is None:
-        return []
-    together = x.bells is y.bells
-    if not together and (x.bells.df is not None or y.bells.df is not None):
-        return []  # independent t columns have no elliptical contours
-    width = np.sqrt(x.bells.covariance(x.position, x.position))
-    lean = x.bells.covariance(x.position, y.position) / width if together else 0 * width
-    height = np.sqrt(np.maximum(y.bells.covariance(y.position, y.position) - lean**2, 0))
-    df = x.bells.df
-    radius = np.sqrt(-2 * np.log1p(-level) if df is None else 2 * stats.f.ppf(level, 2, df))
-    cosines, sines = np.cos(_TURNS)[:, None, None], np.sin(_TURNS)[:, None, None]
-    across = x.bells.means[..., x.position] + radius * width * cosines
-    up = y.bells.means[..., y.position] + radius * (lean * cosines + height * sines)
-    vertices = np.stack([across, up], axis=-1)
-    return [(k, vertices[:, k, m]) for k, m in np.ndindex(width.shape)]
-
-
-def _lines(ax: Axes, x: Column, y: Column) -> list[Artist]:
-    """The lines of a regression of one of these columns on the other."""
-    drawn: list[Artist] = []
-    for response, predictor, ends in ((y, x, ax.get_xlim()), (x, y, ax.get_ylim())):
-        if response.line is not None and response.line[0] == predictor.name:
-            for k, (intercept, slope) in enumerate(response.line[1]):
-                points = np.array(ends), intercept + slope * np.array(ends)
-                drawn += ax.plot(*(points if response is y else points[::-1]), c=style.colour(k))
-    return drawn
 
 
 def _count_outside(ax: Axes, across: Array, up: Array) -> int:

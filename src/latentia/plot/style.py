@@ -1,13 +1,15 @@
 """What all the plots share: colours, safe text and axes."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from latentia.engine import Array
 from latentia.estimators.summary import printable
+from latentia.plot.view import View
 
 # Okabe and Ito's palette, then Paul Tol's: both stay distinct under colour blindness.
 PALETTE = (
@@ -21,6 +23,11 @@ INK, GREY, FAINT = "#222222", "#8a8a8a", "#dddddd"
 def colour(component: int) -> str:
     """The colour of a component, the same in every plot. Noise, which is -1, is grey."""
     return GREY if component < 0 else PALETTE[component % len(PALETTE)]
+
+
+def colours(k: int) -> Array:
+    """RGBA rows, to be indexed by component; -1 finds the last, which is for noise."""
+    return to_rgba_array([colour(component) for component in (*range(k), -1)])
 
 
 def short(text: object, most: int = 32) -> str:
@@ -54,11 +61,12 @@ def footnote(ax: Axes, text: str) -> None:
     ax.set_title(text, loc="right", fontsize="x-small", color=GREY)
 
 
-def legend(ax: Axes, names: Sequence[str], noise: bool = False, **placement: Any) -> None:
+def legend(ax: Axes, view: View, **placement: Any) -> None:
     """A key to the components, unless there are too many to tell apart by colour."""
-    if not 1 < len(names) + noise <= len(PALETTE):
+    names = view.names
+    entries = [(k, names[k]) for k in view.in_use] + [(-1, "noise")] * (view.noise > 0)
+    if not 1 < len(entries) <= len(PALETTE):
         return
-    entries = [*enumerate(names), *[(-1, "noise")] * noise]
     handles = [
         Line2D([], [], marker="o", linestyle="", color=colour(component), label=literal(name))
         for component, name in entries

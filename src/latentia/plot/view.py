@@ -1,6 +1,6 @@
 """Any fitted estimator in one form: its components, and what they say about each column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -9,8 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from latentia.engine import Array
 from latentia.estimators import inputs
+from latentia.estimators.hmm.base import SequenceEstimator
 from latentia.estimators.kmeans import KMeans
 from latentia.estimators.mixture_methods import MixtureMethods
+from latentia.families.product import Product
+from latentia.families.variational import IN_USE
 from latentia.plot import marginals
 from latentia.plot.marginals import Bells, Column
 
@@ -37,13 +40,19 @@ class Feature(NamedTuple):
 class View:
     estimator: Any
     kind: Kind
+    model: Any  # the engine's
     weights: Array  # (K,)
     columns: dict[Any, Column]  # in the table's order
     noise: float = 0.0
+    unused: frozenset[int] = frozenset()  # components that a variational fit has emptied
 
     @property
     def k(self) -> int:
         return len(self.weights)
+
+    @property
+    def in_use(self) -> list[int]:
+        return [k for k in range(self.k) if k not in self.unused]
 
     @property
     def noun(self) -> str:
@@ -52,6 +61,12 @@ class View:
     @property
     def variational(self) -> bool:
         return type(self.estimator).__name__.startswith(("Bayesian", "Variational"))
+
+    @property
+    def objective(self) -> str:
+        if self.kind == "kmeans":
+            return "inertia"
+        return "evidence lower bound" if self.variational else "log-likelihood"
 
     @property
     def names(self) -> list[str]:
@@ -75,6 +90,22 @@ class View:
                 shares = column.shares[:, code]
                 found.append(self._feature(column, code, shares, shares * (1 - shares)))
         return found
+
+    def largest(self, most: int) -> Array:
+        """The numbers of the largest components in use, in order."""
+        in_use = np.array(self.in_use)
+        return np.sort(in_use[np.argsort(-self.weights[in_use], kind="stable")[:most]])
+
+    def at(self, params: Any) -> "View":
+        """The same model with other parameters."""
+        if self.kind == "kmeans":
+            unknown = np.zeros(params.points.shape)
+            return of_kmeans(self.estimator, self.model, params.points, self.weights, unknown)
+        weights, noise = params.weights[: self.k], float(params.weights[self.k :].sum())
+        columns = _columns(self.estimator, self.model, params.components)
+        counts = np.asarray(getattr(params, "counts", ()))
+        unused = frozenset(np.flatnonzero(counts < min(IN_USE, counts.max(initial=0))).tolist())
+        return replace(self, weights=weights, columns=columns, noise=noise, unused=unused)
 
     def telling(self, most: int, among: list[Column] | None = None) -> list[Feature]:
         """The features that best separate the components, in the table's order."""
@@ -106,10 +137,10 @@ class View:
 
 def kind_of(estimator: Any) -> Kind:
     if isinstance(estimator, KMeans):
-        check_is_fitted(estimator, "cluster_centers_")
         return "kmeans"
+    if isinstance(estimator, SequenceEstimator):
+        return "hmm"
     if isinstance(estimator, MixtureMethods):
-        check_is_fitted(estimator, "weights_")
         return "mixture"
     raise TypeError(
         f"Plots and reports take a mixture, k-means or an HMM, not {type(estimator).__name__}."
@@ -124,41 +155,38 @@ def column_names(estimator: Any) -> list[Any]:
 
 
 def of(estimator: Any) -> View:
-    if kind_of(estimator) == "kmeans":
-        k, d = np.shape(estimator.cluster_centers_)
+    """The view without any rows. k-means then knows nothing of the spread within its clusters."""
+    kind = kind_of(estimator)
+    if kind == "kmeans":
+        check_is_fitted(estimator, "cluster_centers_")
+        centres = np.asarray(estimator.cluster_centers_, dtype=float)
+        k = len(centres)
         sizes = np.bincount(getattr(estimator, "labels_", np.arange(k)), minlength=k)
-        return of_kmeans(estimator, sizes / sizes.sum(), np.zeros((k, d)))
-    estimator._fitted()  # checks any attributes that were assigned
-    noise = getattr(estimator, "noise_weight_", 0.0)
-    return View(estimator, "mixture", np.asarray(estimator.weights_), _columns(estimator), noise)
+        return of_kmeans(estimator, None, centres, sizes / sizes.sum(), np.zeros(centres.shape))
+    model, params = estimator._fitted()
+    view = View(estimator, kind, model, params.weights[: model.k], {}).at(params)
+    if kind == "hmm" and not hasattr(estimator, "occupancy_"):
+        return replace(view, weights=estimator.get_stationary_distribution())
+    return view
 
 
-def of_kmeans(estimator: Any, weights: Array, variances: Array) -> View:
-    centres = np.asarray(estimator.cluster_centers_, dtype=float)
+def of_kmeans(estimator: Any, model: Any, centres: Array, weights: Array, variances: Array) -> View:
     columns = {
         name: Column(name, "k-means", centres[:, j], variances[:, j], j)
         for j, name in enumerate(column_names(estimator))
     }
-    return View(estimator, "kmeans", weights, columns)
+    return View(estimator, "kmeans", model, weights, columns)
 
 
-def _columns(estimator: Any) -> dict[Any, Column]:
-    if not hasattr(estimator, "blocks_"):
-        found = marginals.of_bells(column_names(estimator), _bells(estimator))
-        return {column.name: column for column in found}
-    k, categories = estimator.n_components, estimator.categories_
+def _columns(estimator: Any, model: Any, components: Any) -> dict[Any, Column]:
+    """Those that the fit left out as redundant are left out here too."""
+    if not isinstance(model.family, Product):
+        names = [column_names(estimator)[j] for j in estimator._redundancy.kept]
+        bells = Bells.single(components.means, components.covariances)
+        return {column.name: column for column in marginals.of_bells(names, "gaussian", bells)}
     columns = {
         column.name: column
-        for names, family, params in estimator.blocks_
-        for column in marginals.of_block(names, family, params, k, categories)
+        for family, params in zip(model.family.families, components, strict=True)
+        for column in marginals.of_block(family, params, model.k, estimator.categories_)
     }
     return {name: columns[name] for name in estimator.families_ if name in columns}
-
-
-def _bells(estimator: Any) -> Bells:
-    means, covariances = np.asarray(estimator.means_), np.asarray(estimator.covariances_)
-    if estimator.covariance_type == "spherical":
-        covariances = np.broadcast_to(covariances[:, None], means.shape)
-    elif estimator.covariance_type == "tied":
-        covariances = np.broadcast_to(covariances, (len(means), *covariances.shape))
-    return Bells.single(means, covariances)

@@ -12,7 +12,7 @@ from latentia.plot.style import short
 from latentia.plot.view import Feature, View
 from latentia.report.words import number, percent
 
-MOST_COMPONENTS = 50
+_MOST_COMPONENTS = 50
 _MOST_CELLS = 1200
 _MOST_LINES = 200
 _NOTABLE = 0.4  # standard deviations from the overall mean
@@ -32,7 +32,7 @@ class Line(NamedTuple):
 
 
 def describe(view: View, rows: Rows) -> dict[str, Any]:
-    shown = np.sort(np.argsort(-view.weights, kind="stable")[:MOST_COMPONENTS])
+    shown = view.largest(_MOST_COMPONENTS)
     features = view.telling(min(_MOST_CELLS // len(shown), _MOST_LINES))
     sizes = np.bincount(rows.assigned + 1, minlength=view.k + 1)
     contrasts, names = np.array([feature.contrasts for feature in view.features]), view.names
@@ -50,8 +50,27 @@ def describe(view: View, rows: Rows) -> dict[str, Any]:
         ],
         "noise_rows": sizes[0],
         "lines": lines,
+        "chain": _chain(view, shown) if view.kind == "hmm" else None,
         "hidden_lines": len(view.features) - len(features),
     }
+
+
+def _chain(view: View, shown: Array) -> list[dict[str, Any]]:
+    """For each state: how often a sequence begins in it, its mean stay, and where it leads."""
+    params, stays = view.estimator._fitted()[1], view.estimator.dwell_times()
+    return [
+        {
+            "start": percent(round(params.start[k], 6)),
+            "stay": f"{stays[k]:,.1f}" if stays[k] < 1e9 else "never left",
+            "moves": [
+                Cell(
+                    percent(round(chance, 6)), shade=int(np.searchsorted([0.02, 0.2, 0.6], chance))
+                )
+                for chance in params.transitions[k, shown]
+            ],
+        }
+        for k in shown
+    ]
 
 
 def _traits(features: list[Feature], contrasts: Array, k: int) -> list[str]:

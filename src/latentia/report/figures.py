@@ -11,13 +11,14 @@ import matplotlib.style
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from latentia.plot import contrasts, curves, histogram, scatter
+from latentia.plot import contrasts, curves, histogram, marks, scatter, timeline
 from latentia.plot.rows import Rows
 from latentia.plot.view import View
 
 _WIDTH, _HEIGHT = 5.0, 3.8  # inches: two to a laptop's row, and still legible on a phone
 _MOST_PAIRED = 4
 _MOST_DENSITIES = 2
+_CLOSE_UP = 400
 # Text stays text, so the reader's fonts show any script. The salt makes the page reproducible.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "latentia", "font.size": 10}
 _STYLE_LOCK = threading.Lock()  # matplotlib has one style for the whole process
@@ -34,7 +35,23 @@ class Picture(NamedTuple):
 def draw(view: View, rows: Rows) -> list[Picture]:
     with _STYLE_LOCK, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        return [*_of_data(view, rows), *_of_fit(view)]
+        return [*_of_time(view, rows), *_of_data(view, rows), *_of_fit(view)]
+
+
+def _of_time(view: View, rows: Rows) -> Iterator[Picture]:
+    if view.kind != "hmm":
+        return
+    views = [("States over time", "The background shows the state at each step.", slice(None))]
+    if len(rows) > timeline.MOST_STEPS:
+        pooled = "Runs of steps, pooled: the range of values in grey, over the states' shares."
+        views = [
+            ("States over time", pooled, slice(None)),
+            (f"The first {_CLOSE_UP} steps", views[0][1], slice(_CLOSE_UP)),
+        ]
+    for title, caption, steps in views:
+        figure = _figure(8, 3)
+        timeline.draw_regimes(figure.add_subplot(), view, rows, view.telling(1)[0].column, steps)
+        yield _picture(figure, "data", title, caption)
 
 
 def _of_data(view: View, rows: Rows) -> Iterator[Picture]:
@@ -43,8 +60,9 @@ def _of_data(view: View, rows: Rows) -> Iterator[Picture]:
         figure, (x, y) = _figure(), scatter.choose_pair(view, None)
         scatter.draw_ellipses(figure.add_subplot(), view, rows, x, y, 0.95, scatter.MOST_POINTS)
         caption = f"Each dot is a row, coloured by its {noun}."
-        if scatter.outlines(x, y, 0.95):
-            caption += f" An ellipse holds 95% of its {noun}."
+        if marks.outlines(x, y, 0.95) is not None:
+            owner = "Gaussian" if x.family == "gaussian_mixture" else noun
+            caption += f" An ellipse holds 95% of its {owner}."
         if rows.batch.has_holes:
             caption += " A tick on an axis is a row that lacks the other value."
         yield _picture(figure, "data", "The clearest view", caption)

@@ -63,19 +63,21 @@ def number(value: float, unit: float) -> str:
 def headline(view: View, rows: Rows) -> str:
     model = {"mixture": "A mixture model", "kmeans": "k-means", "hmm": "A hidden Markov model"}
     return (
-        f"{model[view.kind]} with {count(view.k, view.noun)} describes "
+        f"{model[view.kind]} with {count(len(view.in_use), view.noun)} describes "
         f"{count(len(rows), 'row')} by {count(len(view.columns), 'column')}."
     )
 
 
 def facts(view: View, rows: Rows) -> dict[str, str]:
     fitted = view.estimator
-    found = {f"{view.noun}s".capitalize(): f"{view.k:,}", "Rows": f"{len(rows):,}"}
+    found = {f"{view.noun}s".capitalize(): f"{len(view.in_use):,}", "Rows": f"{len(rows):,}"}
     if hasattr(fitted, "inertia_"):
         found["Inertia"] = number(fitted.inertia_, fitted.inertia_ / 1e4)
     if hasattr(fitted, "log_likelihood_"):
         found["Log-likelihood"] = f"{fitted.log_likelihood_:,.1f}"
-        if hasattr(fitted, "n_parameters_") and hasattr(fitted, "_sizes"):
+        if view.variational:
+            found["Evidence bound"] = f"{fitted.history_[-1]:,.1f}" if fitted.n_iter_ else "none"
+        else:
             bic = penalised("bic", fitted.log_likelihood_, fitted.n_parameters_, *fitted._sizes)
             found |= {"Parameters": f"{fitted.n_parameters_:,}", "BIC": f"{bic:,.1f}"}
     if hasattr(fitted, "status_"):
@@ -165,7 +167,10 @@ def _choice(view: View) -> list[str]:
     table = getattr(view.estimator, "selection_", None)
     if table is None:
         if view.variational:
-            return [f"Up to {count(view.k, view.noun)} were allowed; those not needed fade away."]
+            return [
+                f"Up to {count(view.k, view.noun)} were allowed. The fit empties those that the "
+                f"data do not need, and uses {len(view.in_use)}."
+            ]
         return [
             f"The number of {view.noun}s, {view.k}, was set in advance, not chosen by the data."
         ]
@@ -199,6 +204,8 @@ def _fit(view: View, rows: Rows) -> list[str]:
         )
     if getattr(fitted, "converged_", False):
         sentences.append(f"It converged after {count(fitted.n_iter_, 'iteration')}.")
+    if rows.sequences is not None:
+        sentences.append(f"The rows form {count(len(rows.sequences.lengths), 'sequence')}.")
     if rows.batch.labels is not None:
         known = int(np.count_nonzero(rows.batch.labels >= 0))
         sentences.append(f"The class of {count(known, 'row')} was known, and guided the fit.")
