@@ -54,12 +54,13 @@ def draw_density(
         _categories(ax, view, rows, column)
         return
     low, high = span or limits(view, rows, column)
-    if rows is not None:
-        _histogram(ax, view, rows, column, low, high)
+    tallest = 0.0 if rows is None else _histogram(ax, view, rows, column, low, high)
     if column.density is not None:
         _curves(ax, view, column, low, high)
     ax.set(xlabel=style.literal(column.label, 48), xlim=(low, high))
     ax.set(ylabel="probability" if column.counts else "density", ylim=(0, None))
+    if 0 < 3 * tallest < ax.get_ylim()[1]:  # a spike must not flatten everything else
+        ax.set_ylim(0, 3 * tallest)
 
 
 def limits(view: View, rows: Rows | None, column: Column) -> tuple[float, float]:
@@ -83,12 +84,13 @@ def limits(view: View, rows: Rows | None, column: Column) -> tuple[float, float]
     return float(low - margin), float(high + margin)
 
 
-def _histogram(ax: Axes, view: View, rows: Rows, column: Column, low: float, high: float) -> None:
+def _histogram(ax: Axes, view: View, rows: Rows, column: Column, low: float, high: float) -> float:
+    """Returns the height of the tallest bar."""
     values, weights = rows.values(column), rows.batch.row_weights()
     seen = ~np.isnan(values)
     values, weights, groups = values[seen].astype(float), weights[seen], rows.assigned[seen]
     if not weights.any():
-        return
+        return 0.0
     edges = _edges(values, low, high)
     width, count = edges[1] - edges[0], len(edges) - 1
     inside = (edges[0] <= values) & (values < edges[-1])
@@ -102,6 +104,7 @@ def _histogram(ax: Axes, view: View, rows: Rows, column: Column, low: float, hig
             ax.stairs(tops[k + 1], edges, baseline=tops[k], fill=True, color=style.colour(k))
     if outside := np.count_nonzero(weights[~inside]):
         style.footnote(ax, f"{outside:,} far outside")
+    return float(tops.max())
 
 
 def _edges(values: Array, low: float, high: float) -> Array:

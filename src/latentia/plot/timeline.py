@@ -69,9 +69,10 @@ def draw_regimes(
     numbers, shown = np.arange(len(rows))[steps], rows.in_time[steps]
     values, states = rows.values(column)[shown].astype(float), rows.assigned[shown]
     ax.set_xlabel("step" if times is None else "time")
+    axis: Any = ax.xaxis
     if times is not None:
-        ax.xaxis.update_units(times)
-    places = np.asarray(numbers if times is None else ax.convert_xunits(times), float)
+        axis.update_units(times)
+    places = np.asarray(numbers if times is None else axis.convert_units(times), float)
     half = np.median(np.diff(places)) / 2 if len(places) > 1 else 0.5
     edges = np.concatenate(
         [[places[0] - half], (places[1:] + places[:-1]) / 2, [places[-1] + half]]

@@ -49,7 +49,7 @@ def _of_time(view: View, rows: Rows) -> Iterator[Picture]:
             (f"The first {_CLOSE_UP} steps", views[0][1], slice(_CLOSE_UP)),
         ]
     for title, caption, steps in views:
-        figure = _figure(8, 3)
+        figure = _figure(9, 3.4)
         timeline.draw_regimes(figure.add_subplot(), view, rows, view.telling(1)[0].column, steps)
         yield _picture(figure, "data", title, caption)
 
@@ -93,12 +93,12 @@ def _of_fit(view: View) -> Iterator[Picture]:
     if hasattr(view.estimator, "selection_"):
         figure = _figure()
         curves.selection(view.estimator, ax=figure.add_subplot())
-        caption = "Each line is one covariance structure. The winner is ringed."
+        caption = "Each point is a fit, and a line joins fits of one kind. The winner is ringed."
         yield _picture(figure, "fit", "The candidates", caption)
     if len(getattr(view.estimator, "history_", ())) > 1:
         figure = _figure()
         curves.convergence(view.estimator, ax=figure.add_subplot())
-        caption = "The winning start, iteration by iteration. A finished fit levels off."
+        caption = "The last iterations of the winning start. A finished fit levels off."
         yield _picture(figure, "fit", "Convergence", caption)
 
 

@@ -70,7 +70,7 @@ def html(
         facts=words.facts(view, table),
         warnings=words.warnings(view, [notes] if isinstance(notes, str) else notes),
         method=words.method(view, table),
-        candidates=words.candidates(estimator),
+        candidates=words.candidates(view),
         families=words.families(view),
         left_out=words.left_out(view, table, left_out or {}),
         components=components.describe(view, table),

@@ -102,11 +102,17 @@ def method(view: View, rows: Rows) -> list[str]:
     return [" ".join(sentences) for sentences in paragraphs if sentences]
 
 
-def candidates(estimator: Any) -> dict[str, Any] | None:
-    if not hasattr(estimator, "selection_"):
+def candidates(view: View) -> dict[str, Any] | None:
+    if (table := getattr(view.estimator, "selection_", None)) is None:
         return None
-    usable = estimator.selection_.filter(status="converged")[:_MOST_CANDIDATES, :3]
-    return {"criterion": usable.columns[2].upper(), "rows": usable.rows()}
+    usable = table.filter(status="converged")[:, :3]
+    # Structures that are the same model here, as all are without measurements, are listed once.
+    distinct = usable.unique(usable.columns[::2], keep="first", maintain_order=True)
+    return {
+        "criterion": usable.columns[2].upper(),
+        "structured": any(column.bells for column in view.columns.values()),
+        "rows": distinct[:_MOST_CANDIDATES].rows(),
+    }
 
 
 def families(view: View) -> dict[str, list[str]]:
