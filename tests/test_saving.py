@@ -4,6 +4,7 @@ import json
 import os
 import stat
 import sys
+import warnings
 from functools import cache, reduce
 from operator import getitem
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from sklearn.exceptions import NotFittedError
 import latentia as lt
 from latentia import families
 from latentia.families import base
+from latentia.families.priors import GaussianPrior
 from latentia.families.structures import ALIASES, CODES
 from latentia.saving.files import replacing
 
@@ -85,7 +87,7 @@ def test_every_attribute_and_argument_comes_back(name, reloaded):
     loaded = reloaded(model)
     public = {key for key in vars(model) if not key.startswith("_")}
     assert public <= set(vars(loaded))
-    for key in public - {"labels_", "transduction_"}:
+    for key in public - {"labels_", "transduction_", "blocks_"}:  # params_ has the blocks' values
         with np.printoptions(floatmode="unique"):
             assert repr(getattr(loaded, key)) == repr(getattr(model, key)), key
 
@@ -151,6 +153,45 @@ def test_warm_start_fixed_values_and_labels(iris, species, reloaded):
     assert_array_equal(loaded.fit(iris[5:]).history_, model.fit(iris[5:]).history_)
     assert_array_equal(loaded.labels_, model.labels_)
     assert_array_equal(loaded.means_, means)
+
+
+@pytest.mark.parametrize("kind", [*ALIASES, "EEI", "VEV"])
+def test_gaussian_states_on_their_floor(kind, reloaded):
+    X = fit("GaussianHMM")[1]
+    arguments = {"covariance_type": kind, "min_covar": 0.9, "n_iter": 3, "tol": 0} | QUICK
+    for model in (lt.GaussianHMM(2, **arguments), lt.GMMHMM(2, 2, means_weight=0.1, **arguments)):
+        with warnings.catch_warnings(action="ignore"):
+            model.fit(X)
+        assert_same_answers(model, reloaded(model), X)
+
+
+def test_an_hmm_built_by_hand_and_then_fitted_keeps_its_zeros(reloaded):
+    X = np.array([[9, 1], [8, 2], [9, 1], [2, 8], [1, 9], [3, 7]])
+    model = lt.MultinomialHMM(2, params="te", init_params="")
+    model.startprob_, model.transmat_ = [1, 0], [[0.7, 0.3], [0, 1]]
+    model.emissionprob_ = [[0.9, 0.1], [0.3, 0.7]]
+    loaded = reloaded(model)
+    assert_same_answers(model, loaded, X)
+    with pytest.raises(ValueError, match="Set n_trials"):
+        loaded.sample()
+    assert_array_equal(loaded.fit(X).history_, model.fit(X).history_)
+    assert reloaded(model).n_parameters_ == model.n_parameters_ == 3
+
+
+def test_a_selected_hmm_forecasts_and_remembers_its_sequence_column(reloaded):
+    X = cases.make_table()[["x", "unit"]]
+    with pytest.warns(lt.DataWarning, match="largest"):
+        model = lt.select(lt.HMM(**QUICK), X, [1, 2], sequence="unit")
+    loaded = reloaded(model)
+    assert loaded.selection_.equals(model.selection_)
+    assert loaded.score(X) == model.score(X) != model.score(X[["x"]])
+    assert repr(loaded.forecast(X, steps=3)) == repr(model.forecast(X, steps=3))
+
+
+def test_a_prior_in_a_family_still_acts(iris, reloaded):
+    prior = GaussianPrior(np.zeros((2, 4)), np.ones(2), np.ones((2, 4)), np.ones(2))
+    model = lt.Mixture(2, families.Gaussian("diag", prior=prior), **QUICK).fit(iris)
+    assert reloaded(model).fit(iris).log_likelihood_ == model.log_likelihood_
 
 
 def test_a_clone_of_a_loaded_model_fits_the_same(reloaded):
@@ -462,9 +503,14 @@ def edited(document, place, value):
         ("Mixture", "parameters blocks 3 parameters probabilities 0 0", 1.1, "from 0 to 1"),
         ("Mixture", "parameters blocks 5 parameters probabilities 0 0", [0, 0, 1], "0 beyond"),
         ("Mixture", "parameters blocks 6 parameters rates 0 0", 0, "rates must be above 0"),
-        ("Mixture", "parameters blocks 5 data rows", 10**12, "rows must be from 1 to"),
+        ("Mixture", "parameters blocks 5 data rows", 10**12, "rows must be from 0 to"),
         ("Mixture", "columns 7 categories", [1, 2, 3, 4], "an array of 2 x 2 x 4"),
         ("Mixture", "columns 7 categories", list(range(70_000)), "10,000 or fewer"),
+        ("HMM", "parameters transmat 0 0", 0.5, "transmat must sum to 1 in each row"),
+        ("HMM", "arguments n_components", 3, "startprob must be an array of 3"),
+        ("GaussianHMM", "parameters covars 0 0 0", -1, "positive definite"),
+        ("GMMHMM", "arguments n_mix", 10**9, "must have shape"),
+        ("PoissonHMM", "parameters lambdas", [[1], [2]], "columns must be 1"),
         ("MixtureClassifier", "parameters classes 2", GONE, "an entry for each component"),
     ],
     ids=lambda value: value[:40] if isinstance(value, str) else "",
@@ -545,7 +591,7 @@ def test_a_mutated_file_is_refused_or_works(name, data, tmp_path_factory):
         message = str(error)
     else:
         X = stored_rows(name)
-        X.columns = getattr(model, "_names", None) or X.columns
+        X = X.rename(columns=dict(zip(X, getattr(model, "_names", None) or X, strict=False)))
         for method, answer in cases.answers(model, X).items():
             assert answer.notna().all(axis=None), method
         message = model.summary() if hasattr(model, "summary") else repr(model)

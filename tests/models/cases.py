@@ -46,6 +46,7 @@ def make_table(n=120, seed=0):
     table["twice"], table["one"] = 2 * table["x"] + 1, 1.0
     table.loc[3::17, "y"] = np.nan
     table.loc[5::19, "colour"] = None
+    table["unit"] = np.where(np.arange(n) < n // 2, "first", "second")
     return table
 
 
@@ -91,12 +92,24 @@ CASES = {
         fitted(lt.BayesianGaussianMixture(3, **QUICK)),
     ),
     "KMeans": (NUMBERS, fitted(lt.KMeans(2, **QUICK))),
-    "Mixture": (list(make_table()), fitted(lt.Mixture(2, EVERY_FAMILY, **QUICK))),
+    "Mixture": (
+        list(make_table().drop(columns="unit")),
+        fitted(lt.Mixture(2, EVERY_FAMILY, **QUICK)),
+    ),
     "MixtureClassifier": (
         MIXED,
         lambda X, table: lt.MixtureClassifier({"low": 2}, **QUICK).fit(X, table["kind"]),
     ),
     "EMImputer": (MIXED, fitted(lt.EMImputer(2, covariance_type="full", random_state=0))),
+    "HMM": (
+        [*MIXED, "visits", "unit"],
+        lambda X, table: lt.HMM(2, {"visits": families.Poisson()}, **QUICK).fit(X, sequence="unit"),
+    ),
+    "GaussianHMM": (["x", "y", "twice"], fitted(lt.GaussianHMM(2, "full", **QUICK))),
+    "GMMHMM": (NUMBERS, fitted(lt.GMMHMM(2, 2, covariance_type="tied", tol=0.1, **QUICK))),
+    "CategoricalHMM": (["grade"], fitted(lt.CategoricalHMM(2, transmat_prior=2.0, **QUICK))),
+    "PoissonHMM": (["visits", "hits"], fitted(lt.PoissonHMM(2, **QUICK))),
+    "MultinomialHMM": (["cats", "dogs"], fitted(lt.MultinomialHMM(2, **QUICK))),
 }
 
 
@@ -111,6 +124,8 @@ def answers(model, X):
     names = [name for name in METHODS if hasattr(model, name)]
     if isinstance(model, lt.MixtureClassifier):
         names.remove("score")
+    if hasattr(model, "transmat_"):
+        names[names.index("score_samples")] = "filter"
     found = {name: getattr(model, name)(X) for name in names}
     return {name: pd.DataFrame([own] if np.ndim(own) == 0 else own) for name, own in found.items()}
 

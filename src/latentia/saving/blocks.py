@@ -82,9 +82,8 @@ def read(model: Field, k: int, values: Values) -> Blocks:
             entry["columns"].refuse("not equal other columns, as the family is not Gaussian")
         if names:
             levels = [len(encoding.categories.get(name, ())) for name in names]
-            measured = table.measured(names)
-            rows = stand_ins.rows(family, names, measured, entry["data"])
-            families.append(family.bind(Block(names, measured, rows, levels)))
+            rows = stand_ins.rows(family, names, entry["data"])
+            families.append(family.bind(Block(names, table.measured(names), rows, levels)))
             params.append(_read_fitted(families[-1], k, entry, values))
     measured = trees.join([family.block.columns for family in families])
     training = stand_in_training(measured, redundancy, modelled, encoding)

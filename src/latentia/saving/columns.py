@@ -71,13 +71,6 @@ def _describe(layout: Layout, values: Values) -> dict[Any, dict[str, Any]]:
     return described
 
 
-def read_numbers(saved: Field, values: Values) -> tuple[Names, Redundancy, Columns]:
-    table = Table(saved, values)
-    table.require_numbers()
-    redundancy = table.redundancy(table.all_names)
-    return table.names, redundancy, table.measured([table.all_names[j] for j in redundancy.kept])
-
-
 class Table:
     """The `table` and `columns` of a file."""
 
@@ -99,6 +92,16 @@ class Table:
     def require_numbers(self) -> None:
         for entry in self.entries.values():
             entry["type"].choice(("number",))
+
+    def numbers(self) -> tuple[list[Any], Redundancy, Columns]:
+        """For a model of numbers alone: their names, relations and yardsticks."""
+        self.require_numbers()
+        redundancy = self.redundancy(self.all_names)
+        return (
+            self.all_names,
+            redundancy,
+            self.measured([self.all_names[j] for j in redundancy.kept]),
+        )
 
     def redundancy(self, names: list[Any]) -> Redundancy:
         """The relations among `names`, the modelled columns in the model's order."""

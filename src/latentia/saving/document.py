@@ -10,10 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 from latentia.estimators.bayesian_mixture import BayesianGaussianMixture
 from latentia.estimators.classifier import MixtureClassifier
 from latentia.estimators.gaussian_mixture import GaussianMixture
+from latentia.estimators.hmm.discrete import CategoricalHMM, MultinomialHMM, PoissonHMM
+from latentia.estimators.hmm.gaussian import GaussianHMM
+from latentia.estimators.hmm.general import HMM
+from latentia.estimators.hmm.gmm import GMMHMM
 from latentia.estimators.imputer import EMImputer
 from latentia.estimators.kmeans import KMeans
 from latentia.estimators.mixture import Mixture
-from latentia.saving import arguments, mixtures, variational, wrappers
+from latentia.saving import arguments, hmms, mixtures, variational, wrappers
 from latentia.saving.fields import Field
 from latentia.saving.values import Values
 
@@ -33,6 +37,11 @@ KINDS: dict[type, Kind] = {
     KMeans: Kind(mixtures.write_kmeans, mixtures.read_kmeans),
     MixtureClassifier: Kind(wrappers.write_classifier, wrappers.read_classifier),
     EMImputer: Kind(wrappers.write_imputer, wrappers.read_imputer),
+    HMM: Kind(hmms.write_general, hmms.read_general),
+    **dict.fromkeys(
+        (GaussianHMM, GMMHMM, CategoricalHMM, PoissonHMM, MultinomialHMM),
+        Kind(hmms.write_classic, hmms.read_classic),
+    ),
 }
 
 

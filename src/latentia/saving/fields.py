@@ -61,10 +61,11 @@ class Field:
         return float(self.array((), least, most))
 
     def array(
-        self, shape: tuple[int | None, ...], least: float = -_LARGEST, most: float = _LARGEST
+        self, shape: tuple[int | None, ...] | None, least: float = -_LARGEST, most: float = _LARGEST
     ) -> Array:
-        """Floats of this shape, where None is any length."""
+        """Floats of this shape. None is any shape, or any length."""
         cells = np.array(self.value, dtype=object)
+        shape = (None,) * max(cells.ndim, 1) if shape is None else shape
         if cells.ndim != len(shape) or any(
             wanted not in (None, found) for wanted, found in zip(shape, cells.shape, strict=True)
         ):

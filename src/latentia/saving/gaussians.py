@@ -31,14 +31,19 @@ def read(
     d = redundancy.n_columns
     means = read_means(field["means"], k, d)[:, redundancy.kept]
     spreads = covariances.narrow(read_covariances(field["covariances"], kind, k, d), redundancy)
-    # The floor is not applied again: that would move a covariance which rests on it.
-    unfloored = replace(family, columns=family.columns._replace(floor=np.zeros(family.d)))
-    params = unfloored.params(np.ascontiguousarray(means), np.ascontiguousarray(spreads))
-    reach = (np.abs(means - family.columns.centre) + family.columns.scale)[:, None]
-    if not (np.abs(params.whiten).reshape(k, -1, family.d) * reach < _FURTHEST).all():
-        field.refuse("have means and covariances on the scale of the columns")
     if not np.isfinite(covariances.widen(spreads, redundancy, family.structure)).all():
         field.refuse("give the redundant columns a finite variance")
+    return factored(family, means, spreads, field)
+
+
+def factored(family: FusedGaussian, means: Array, spreads: Array, field: Field) -> GaussianParams:
+    """The floor is not applied again: that would move a covariance which rests on it."""
+    unfloored = replace(family, columns=family.columns._replace(floor=np.zeros(family.d)))
+    params = unfloored.params(np.ascontiguousarray(means), np.ascontiguousarray(spreads))
+    reach = (np.abs(means - family.columns.centre) + family.columns.scale)[..., None, :]
+    distances = np.abs(params.whiten).reshape(*means.shape[:-1], -1, family.d) * reach
+    if not (distances < _FURTHEST).all():
+        field.refuse("have means and covariances on the scale of the columns")
     return params
 
 

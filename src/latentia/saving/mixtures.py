@@ -35,7 +35,8 @@ def write_gaussian(estimator: Any, values: Values) -> dict[str, Any]:
 
 
 def read_gaussian(estimator: Any, saved: Field, values: Values) -> None:
-    names, redundancy, measured = columns.read_numbers(saved, values)
+    table = columns.Table(saved, values)
+    _, redundancy, measured = table.numbers()
     parameters, kind = saved["parameters"], estimator.covariance_type
     noise, bounds = parameters["noise"], None
     rest = [noise["weight"].number(0, 1)] if noise else []
@@ -54,7 +55,7 @@ def read_gaussian(estimator: Any, saved: Field, values: Values) -> None:
         fixed_covariances=components.covariances if "covariances" in fixed else None,
     )
     model = Mixture(family, k, weights if "weights" in fixed else None)
-    record_columns(estimator, redundancy.n_columns, names)
+    record_columns(estimator, redundancy.n_columns, table.names)
     estimator._publish(model, MixtureParams(weights, components), redundancy)
     record.read(estimator, saved, k, values)
 

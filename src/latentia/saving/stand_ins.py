@@ -6,7 +6,6 @@ from typing import Any, NoReturn
 import numpy as np
 
 from latentia.data.batch import Batch
-from latentia.data.columns import Columns
 from latentia.engine import Array
 from latentia.families import Family, Multinomial, Regression
 from latentia.models.mixture import Mixture, MixtureParams
@@ -18,9 +17,9 @@ _MOST_SIMULATED = 100_000
 
 def summarise(family: Family) -> dict[str, Any]:
     """What a fitted family needs to know of its sample of rows."""
+    sample = family.block.rows
     if isinstance(family, Multinomial):
         return {"usual_total": family._usual_total()}
-    sample = family.block.rows
     if isinstance(family, Regression):
         predictors = np.delete(sample[~np.isnan(sample).any(axis=1)], family.target, axis=1)
         offsets = predictors - predictors.mean(axis=0)
@@ -32,7 +31,7 @@ def summarise(family: Family) -> dict[str, Any]:
     return {"rows": min(len(sample), _MOST_COUNTED)}
 
 
-def rows(family: Family, names: list[Any], measured: Columns, data: Field) -> Array:
+def rows(family: Family, names: list[Any], data: Field) -> Array:
     """Made-up rows that have the summary in `data`."""
     d = len(names)
     if isinstance(family, Multinomial):
@@ -41,7 +40,7 @@ def rows(family: Family, names: list[Any], measured: Columns, data: Field) -> Ar
         return np.insert(_predictors(data, d - 1), names.index(family.response), 0.0, axis=1)
     if isinstance(family, Regression):
         raise ValueError(f"the response {family.response!r} is not among {names}.")
-    return np.broadcast_to(np.nan, (data["rows"].count(1, _MOST_COUNTED), d))
+    return np.broadcast_to(np.nan, (data["rows"].count(0, _MOST_COUNTED), d))
 
 
 def _predictors(data: Field, d: int) -> Array:

@@ -12,9 +12,11 @@ import numpy as np
 from latentia import families
 from latentia.families import Family
 from latentia.families.family import _Adapted
+from latentia.families.priors import GaussianPrior
 from latentia.saving.fields import Field
 
 BUILT_IN = {name: getattr(families, name) for name in families.__all__ if name != "Family"}
+_RECORDS: dict[tuple[str, ...], Any] = {GaussianPrior._fields: GaussianPrior}
 
 
 class Values:
@@ -64,7 +66,8 @@ class Values:
             return {key: self.read(pair[1]) for key, pair in zip(keys, pairs, strict=True)}
         if field["record"]:
             members = field["record"].members()
-            return namedtuple("Parameters", list(members))(*map(self.read, members.values()))
+            kind = _RECORDS.get(tuple(members)) or namedtuple("Parameters", list(members))
+            return kind(*map(self.read, members.values()))
         if field["array"]:
             cells = np.array(self.read(field["array"]), dtype=object)
             if not set(map(type, cells.flat)) <= {bool, int, float}:

@@ -73,7 +73,8 @@ def write_mixture(estimator: Any, values: Values) -> dict[str, Any]:
 
 
 def read_mixture(estimator: Any, saved: Field, values: Values) -> None:
-    names, redundancy, measured = columns.read_numbers(saved, values)
+    table = columns.Table(saved, values)
+    _, redundancy, measured = table.numbers()
     parameters = saved["parameters"]
     weights = parameters["weights"].shares((None,))
     k = len(weights)
@@ -88,7 +89,7 @@ def read_mixture(estimator: Any, saved: Field, values: Values) -> None:
     params = model.params(parameters["counts"].array((k,), 0, _MOST), components)
     if not np.allclose(params.weights, weights):
         parameters["weights"].refuse("be those that the counts and their prior give")
-    estimator._adopt(model, params, blocks.stand_in_training(measured, redundancy, names))
+    estimator._adopt(model, params, blocks.stand_in_training(measured, redundancy, table.names))
     record.read(estimator, saved, k, values)
     estimator.lower_bound_ = saved["fit"]["lower_bound"].number()
     estimator.lower_bounds_ = list(estimator.history_)
