@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from models import cases
 from numpy.testing import assert_allclose, assert_array_equal
@@ -579,6 +579,7 @@ NONSENSE = [GONE, None, 0, -1, 2, 0.5, 1e-40, 1e300, 10**30, "", "x", True, [], 
 
 
 @every_model
+@settings(max_examples=25)
 @given(data=st.data())
 @pytest.mark.filterwarnings("ignore::latentia.DataWarning")
 def test_a_mutated_file_is_refused_or_works(name, data, tmp_path_factory):

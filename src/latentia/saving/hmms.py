@@ -54,7 +54,9 @@ def read_classic(estimator: Any, saved: Field, values: Values) -> None:
         setattr(estimator, name, parameters[name.removesuffix("_")].array(None))
     if estimator._assigned_width() != len(names):
         saved["columns"].refuse(f"be {estimator._assigned_width()}, as in the parameters")
-    given = estimator._assigned(set(estimator._letters), len(names))
+    given: dict[str, Array] = {}
+    for name in estimator._letters:  # in turn: the means bound the size of the covariances
+        given |= estimator._assigned({name}, len(names))
     kept = [names[j] for j in redundancy.kept]
     family = estimator._family(
         estimator._narrowed(given, redundancy), estimator._fixed(), len(kept)

@@ -55,6 +55,7 @@ def write(estimator: Any, parameters: dict[str, Any], values: Values) -> dict[st
     effective_rows, total_weight = estimator._sizes
     fit = {
         "log_likelihood": float(estimator.log_likelihood_),
+        "lower_bound": float(estimator.lower_bound_),
         "effective_rows": float(effective_rows),
         "total_weight": float(total_weight),
         "notes": list(estimator._notes),
@@ -74,7 +75,7 @@ def read(estimator: Any, saved: Field, k: int, values: Values) -> None:
     estimator._sizes = fit["effective_rows"].number(least=1), total
     estimator._notes = [note.text() for note in fit["notes"].entries()]
     estimator.log_likelihood_ = fit["log_likelihood"].number()
-    estimator.lower_bound_ = estimator.log_likelihood_ / total
+    estimator.lower_bound_ = fit["lower_bound"].number()
     estimator.lower_bounds_ = list(estimator.history_ / total)
     if fit["selection"]:
         estimator.selection_ = _read_selection(fit["selection"])

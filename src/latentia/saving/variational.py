@@ -66,10 +66,8 @@ def write_mixture(estimator: Any, values: Values) -> dict[str, Any]:
         "weight_concentration_prior": float(model.mixing.concentration),
         "sticks_in_order": model.mixing.pinned if sticks else None,
     } | write_gaussians(model.family, params.components, redundancy, estimator.covariance_type)
-    written = columns.write_numbers(estimator._names, redundancy, model.family.columns, values)
-    written |= record.write(estimator, parameters, values)
-    written["fit"]["lower_bound"] = float(estimator.lower_bound_)
-    return written
+    table = columns.write_numbers(estimator._names, redundancy, model.family.columns, values)
+    return table | record.write(estimator, parameters, values)
 
 
 def read_mixture(estimator: Any, saved: Field, values: Values) -> None:
@@ -89,7 +87,7 @@ def read_mixture(estimator: Any, saved: Field, values: Values) -> None:
     params = model.params(parameters["counts"].array((k,), 0, _MOST), components)
     if not np.allclose(params.weights, weights):
         parameters["weights"].refuse("be those that the counts and their prior give")
+    saved["fit"].of(dict)
     estimator._adopt(model, params, blocks.stand_in_training(measured, redundancy, table.names))
     record.read(estimator, saved, k, values)
-    estimator.lower_bound_ = saved["fit"]["lower_bound"].number()
     estimator.lower_bounds_ = list(estimator.history_)
