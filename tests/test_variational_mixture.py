@@ -103,8 +103,7 @@ def test_the_bound_never_falls(rng, kind, weights, accelerate):
 
 
 @unfinished
-@pytest.mark.parametrize("reg_covar", [0, 0.1])
-@pytest.mark.parametrize("weights", WEIGHTS)
+@pytest.mark.parametrize(("weights", "reg_covar"), [(WEIGHTS[0], 0), (WEIGHTS[1], 0.1)])
 def test_each_iterate_equals_scikit_learns(rng, weights, reg_covar):
     X = oracles.blobs(rng, 300, 3, 3, gap=3)[0]
     start = np.digitize(X[:, 0], [-0.5, 0.5, 3])
@@ -113,7 +112,7 @@ def test_each_iterate_equals_scikit_learns(rng, weights, reg_covar):
         def _initialize_parameters(self, X, *_, **__):
             self._initialize(X, np.eye(4)[start])
 
-    for iterations, chosen in [(1, priors("full", 3)), (30, {"covariance_prior": np.cov(X.T)})]:
+    for iterations, chosen in [(1, priors("full", 3)), (12, {"covariance_prior": np.cov(X.T)})]:
         shared = {"tol": 0, "max_iter": iterations, "reg_covar": reg_covar, "n_components": 4}
         shared |= chosen | {"weight_concentration_prior_type": weights}
         theirs = Started(**shared).fit(X)

@@ -9,19 +9,20 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from latentia.data.batch import Batch
 from latentia.data.memory import InMemory
 from latentia.data.redundancy import Redundancy
-from latentia.data.sampling import count_rows
 from latentia.engine import Array
 from latentia.estimators import covariances, diagnosis, inputs, summary
 from latentia.estimators.bayesian_setup import BayesianSetup
-from latentia.estimators.mixture_methods import SHARED_CONSTRAINTS, MixtureMethods
+from latentia.estimators.conjugate import weighed
+from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
+from latentia.estimators.mixture_methods import MixtureMethods
 from latentia.estimators.training import Training, measure, record_columns
 from latentia.families.dirichlet import StickWeights
 from latentia.families.structures import ALIASES
-from latentia.families.variational import IN_USE
+from latentia.families.variational import IN_USE, blank_rows
 from latentia.models import criteria
 from latentia.models.fitting import Outcome
 from latentia.models.starts import RECIPES
-from latentia.models.variational import PosteriorMixture, blank_rows
+from latentia.models.variational import PosteriorMixture
 
 _POSITIVE = [Interval(Real, 0, None, closed="neither"), None]
 
@@ -172,11 +173,8 @@ class BayesianGaussianMixture(MixtureMethods):
         if len(blank := blank_rows(batch)):  # the bound would count their guessed cells as evidence
             batch = batch._replace(weights=batch.row_weights())
             batch.weights[blank] = 0  # type: ignore[index]
-        weights = batch.weights
-        if weights is not None:  # their total is weighed against the prior
-            weights = weights * (count_rows(batch) / batch.total_weight)
         droppable = self.reg_covar == 0 and self.covariance_prior is None
-        return measure(batch, names, weights, labels, droppable, sums)
+        return weighed(measure(batch, names, batch.weights, labels, droppable, sums))
 
     def _setup(self, training: Training) -> BayesianSetup:
         return BayesianSetup(self, training)

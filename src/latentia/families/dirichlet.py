@@ -1,11 +1,12 @@
 """Beliefs about probabilities: the Dirichlet distribution along the last axis, and sticks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import digamma, gammaln
 
 from latentia.engine import Array
+from latentia.families.chances import LEAST, Chances
 
 
 def mean(concentration: Array) -> Array:
@@ -26,6 +27,44 @@ def divergence(posterior: Array, prior: Array) -> Array:
     posterior, prior = np.where(possible, posterior, 1.0), np.where(possible, prior, 1.0)
     terms = gammaln(prior) - gammaln(posterior) + (posterior - prior) * logs
     return totals + terms.sum(axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class DirichletChances(Chances):
+    """Its values, and `given`, are the posterior's concentrations.
+
+    `pseudo_counts` are the prior's, in full. Its zeros are structural.
+    """
+
+    pseudo_counts: Array = field(kw_only=True)
+
+    def probabilities(self, values: Array) -> Array:
+        """They add up to less than 1, by the more the less is known of them."""
+        return np.maximum(np.exp(expected_log(values)), LEAST * (values > 0))
+
+    def m_step(self, counts: Array, previous: Array) -> Array:
+        if self.fixed:
+            return self.override(counts)
+        return self.pseudo_counts + counts * (self.pseudo_counts > 0)
+
+    def guess(self, counts: Array, doubt: float) -> Array:
+        """Any state may come first, but a state that was never entered stays out of use."""
+        totals = counts.sum(axis=-1, keepdims=True)
+        if len(self.shape) == 1:
+            return self.m_step(totals / self.shape[0] + np.zeros(counts.shape), counts)
+        entries = mean(counts.sum(axis=-2, keepdims=True) + LEAST)
+        return self.m_step(counts + doubt * totals * entries, counts)
+
+    def log_prior(self, values: Array) -> Array:
+        rows = divergence(values, self.pseudo_counts)
+        return -(rows if len(self.shape) == 1 else rows.sum(axis=-1))
+
+    def to_vector(self, values: Array) -> Array:
+        return np.sqrt(mean(values))
+
+    def from_vector(self, vector: Array, like: Array) -> Array:
+        values = mean(vector.reshape(like.shape) ** 2) * like.sum(axis=-1, keepdims=True)
+        return self.m_step(np.maximum(values - self.pseudo_counts, 0), like)
 
 
 @dataclass(frozen=True)

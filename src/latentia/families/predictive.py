@@ -1,6 +1,6 @@
 """The density of a new row, with a Gaussian component's mean and covariance integrated out."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import gammaln
@@ -9,38 +9,52 @@ from latentia.engine import Array
 from latentia.families import base
 from latentia.families.family import Block
 from latentia.families.fused import FusedGaussian
+from latentia.families.gaussian import Gaussian
 from latentia.families.student import StudentParams, StudentT
-from latentia.families.variational import PosteriorParams, VariationalGaussian
+from latentia.families.variational import PosteriorParams
 
 
-class IndependentT(StudentT):
-    """For scoring only: each column has a t distribution of its own."""
+class PredictiveGaussian(Gaussian):
+    """Its parameters are `PosteriorParams`, and its densities are t distributions.
+
+    Draws and conditional moments are the Gaussian's, as the t of a small component has no moments.
+    """
+
+    streams = False
+
+    @classmethod
+    def like(cls, core: FusedGaussian) -> Self:
+        block = Block(list(range(core.d)), core.columns, np.zeros((0, core.d)), [0] * core.d)
+        return cls(core.structure.code).bind(block)
+
+    @property
+    def name(self) -> str:
+        return "gaussian"
 
     def log_prob(self, params: Any, X: Array) -> Array:
-        half, whiten = params.df / 2, params.whiten / np.sqrt(params.df)
-        peaks = gammaln(half + 0.5) - gammaln(half) + np.log(whiten / np.sqrt(np.pi))
-        X, seen = base.observed(X)
-        tails = np.empty((len(half), len(X)))
-        for k, mean in enumerate(params.means):
-            terms = np.log1p(((X - mean) * whiten[k]) ** 2)
-            tails[k] = terms.sum(axis=1) if seen is None else np.vecdot(terms, seen)
-        return base.linear(peaks, seen) - ((half + 0.5) * tails).T
+        student = self._student(params)
+        if self.core.structure.code == "VVI":
+            return _independent_t(student, X)
+        return StudentT(None, self.covariance_type).bind(self.block).log_prob(student, X)
+
+    def _student(self, params: PosteriorParams) -> StudentParams:
+        structure, d = self.core.structure, self.core.d
+        if structure.diagonal:
+            df, widening = params.dof * (d if structure.shape == "I" else 1), 1.0
+        else:
+            df = params.dof - (d - 1)
+            widening = params.dof / df
+        scales = (params.covariances.T * widening * (1 + 1 / params.mean_precision)).T
+        return StudentParams(*self.core.params(params.means, scales), df[:, None])
 
 
-def predictive(
-    family: VariationalGaussian, params: PosteriorParams
-) -> tuple[StudentT, StudentParams]:
-    """A bound family of t distributions, and its parameters."""
-    structure, d = family.structure, family.d
-    spread = 1 + 1 / params.mean_precision
-    if structure.diagonal:
-        df = params.dof * (d if structure.shape == "I" else 1)
-        scales = params.covariances * spread[:, None]
-    else:
-        df = params.dof - family.least_dof
-        scales = params.covariances * (spread * params.dof / df)[:, None, None]
-    kind = IndependentT if structure.code == "VVI" else StudentT
-    block = Block(list(range(d)), family.columns, np.zeros((0, d)), [0] * d)
-    student = kind(covariance_type=structure.code).bind(block)
-    gaussian = FusedGaussian(structure, family.columns).params(params.means, scales)
-    return student, StudentParams(*gaussian, df[:, None])
+def _independent_t(params: StudentParams, X: Array) -> Array:
+    """Each column has a precision of its own, and so a t distribution of its own."""
+    half, whiten = params.df / 2, params.whiten / np.sqrt(params.df)
+    peaks = gammaln(half + 0.5) - gammaln(half) + np.log(whiten / np.sqrt(np.pi))
+    X, seen = base.observed(X)
+    tails = np.empty((len(half), len(X)))
+    for k, mean in enumerate(params.means):
+        terms = np.log1p(((X - mean) * whiten[k]) ** 2)
+        tails[k] = terms.sum(axis=1) if seen is None else np.vecdot(terms, seen)
+    return base.linear(peaks, seen) - ((half + 0.5) * tails).T

@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import digamma, gammaln
 
+from latentia.data.batch import UNKNOWN, Batch
 from latentia.engine import Array
 from latentia.families.flaws import Flaw
 from latentia.families.fused import FusedGaussian, GaussianParams
+from latentia.families.priors import GaussianPrior
 from latentia.kernels.gaussian import Moments
 
 IN_USE = 0.5  # rows, below which a component counts as empty
@@ -71,25 +73,21 @@ class VariationalGaussian(FusedGaussian):
         return PosteriorParams(*gaussian[:3], log_peak, mean_precision, dof)
 
     def m_step(self, stats: Moments, params: Any, divisors: Array | None = None) -> Any:
-        prior, (counts, first, second) = self.conjugate, stats
-        copies = self._copies(counts)
-        offsets = prior.means - params.means
-        pull = prior.mean_precision[:, None] * offsets
-        if self.structure.diagonal:
-            second = second + pull * offsets + self.ridge * counts[..., None]
-        else:
-            second = second + pull[..., None] * offsets[..., None, :]
-            if self.ridge:
-                second += self.ridge * counts[..., None, None] * np.eye(self.d)
-        mean_precision, dof = prior.mean_precision + counts, prior.dof / copies + counts
-        padded = Moments(mean_precision, first + pull, second + prior.scatter / copies)
+        counts, copies = stats.counts, self._copies(stats.counts)
+        if self.ridge:
+            unit = np.ones(self.d) if self.structure.diagonal else np.eye(self.d)
+            ridges = np.multiply.outer(counts, self.ridge * unit)
+            stats = stats._replace(second=stats.second + ridges)
+        means, mean_precision, dof, scatter = self.conjugate
+        share = GaussianPrior(means, mean_precision, scatter / copies, dof / copies)
+        padded, dof = share.update(stats, params.means), share.rows + counts
         gaussian = super().m_step(padded, params, divisors=dof)
         if copies > 1:
             dof = dof.sum(axis=-1, keepdims=True) + np.zeros_like(dof)
-        return self.posterior(gaussian, mean_precision, dof)
+        return self.posterior(gaussian, padded.counts, dof)
 
-    def divergence(self, params: PosteriorParams) -> Array:
-        """KL(posterior || prior), summed over the components."""
+    def log_prior(self, params: Any) -> Array:
+        """Minus KL(posterior || prior), summed over the components."""
         prior, d, whiten = self.conjugate, self.d, params.whiten
         offsets = params.means - prior.means
         if self.structure.diagonal:
@@ -107,7 +105,7 @@ class VariationalGaussian(FusedGaussian):
         gammas = (shapes - prior_shapes) * digamma(shapes) - gammaln(shapes) + gammaln(prior_shapes)
         log_ratio = d * np.log(params.dof) - 2 * log_whiten - self._prior_log_determinant
         precisions = gammas.sum(axis=-1) + (prior.dof * log_ratio + trace - d * params.dof) / 2
-        return (means / 2 + precisions / self._copies(params.dof)).sum(axis=-1)
+        return -(means / 2 + precisions / self._copies(params.dof)).sum(axis=-1)
 
     def to_vector(self, params: Any, shape: tuple[int, ...] = ()) -> Array:
         worth = np.log(np.stack([params.mean_precision, params.dof - self.least_dof], axis=-1))
@@ -141,3 +139,13 @@ class VariationalGaussian(FusedGaussian):
         if self.structure.diagonal:
             return np.log(self.conjugate.scatter).sum(axis=-1)
         return 2 * np.log(np.linalg.cholesky(self.conjugate.scatter).diagonal(0, 1, 2)).sum(axis=-1)
+
+
+def blank_rows(batch: Batch) -> Array:
+    """The indices of the rows with neither a value nor a label."""
+    if not batch.has_holes:
+        return np.zeros(0, np.intp)
+    rows = np.flatnonzero(np.isnan(batch.X[:, 0]))
+    for column in batch.X.T[1:]:
+        rows = rows[np.isnan(column[rows])]
+    return rows if batch.labels is None else rows[batch.labels[rows] == UNKNOWN]

@@ -13,12 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from latentia.data.batch import Batch
+from latentia.data.sampling import Sample
 from latentia.engine import Array, trees
 from latentia.families.variational import IN_USE
 from latentia.models.climbing import Result
 from latentia.models.moves import Moves
 from latentia.models.search import Search
-from latentia.models.starts import Starts
+from latentia.models.sequence_search import moves_for, starts_for
 
 _SIZES = 8  # numbers of components among the fresh starts
 _SHORT_LEG, _LONG_LEG = 4, 7  # iterations
@@ -33,11 +35,8 @@ class PruningSearch(Search):
 
     def __post_init__(self) -> None:
         # Weighted up to stand for the table, a sample's noise would pass for evidence.
-        sample = self.starts.sample
-        if not sample.whole:
-            weights = sample.batch.row_weights() * (sample.n_rows / sample.batch.total_weight)
-            rows = sample.batch._replace(weights=weights)
-            self.starts = Starts(sample._replace(batch=rows), self.model)
+        if not self.starts.sample.whole:
+            self.starts = starts_for(as_evidence(self.starts.sample), self.model)
 
     def is_conclusive(self) -> bool:
         """More rows can reveal more components; did the last increase reveal none?"""
@@ -92,7 +91,7 @@ class PruningSearch(Search):
         labelled = np.arange(len(posterior)) < self.starts.n_classes
         used = np.flatnonzero(labelled | (posterior @ self.starts.weights > IN_USE))
         densities = self.model.log_density(self.best.fit.params, self.batch)
-        return used, Moves(self.starts, posterior[used], densities, self.rng)
+        return used, moves_for(self.starts, posterior[used], densities, self.rng)
 
     def _build_among(self, places: Array, draw: Callable[[int], Array], count: int) -> Any:
         """Parameters from responsibilities for the components in `places`; the others are empty."""
@@ -103,3 +102,15 @@ class PruningSearch(Search):
             return shares
 
         return self.build(everyone, count)
+
+
+def as_evidence(sample: Sample) -> Sample:
+    """The sample as a table of its own."""
+    return sample._replace(batch=weighing(sample.batch, sample.n_rows))
+
+
+def weighing(batch: Batch, total: float) -> Batch:
+    """The rows, with their weights rescaled to add up to `total`."""
+    if batch.total_weight == total:
+        return batch
+    return batch._replace(weights=batch.row_weights() * (total / batch.total_weight))

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from latentia.data.batch import UNKNOWN, Batch
+from latentia.data.batch import Batch
 from latentia.engine import Array, trees
 from latentia.families.dirichlet import FiniteWeights, StickWeights, largest_first
-from latentia.families.predictive import predictive
+from latentia.families.predictive import PredictiveGaussian
 from latentia.families.product import Product
-from latentia.families.variational import IN_USE, PosteriorParams
+from latentia.families.variational import IN_USE, PosteriorParams, blank_rows
 from latentia.models.mixture import Mixture, MixtureParams
 
 CHANCE = 3.0  # nats. The bound already charges for each component, so noise gains next to nothing.
@@ -39,7 +39,7 @@ class VariationalMixture(Mixture):
         return self.params(stats.counts, self.family.m_step(stats, params.components))
 
     def log_prior(self, params: Any) -> Any:
-        return -self.mixing.divergence(params.counts) - self.family.divergence(params.components)
+        return super().log_prior(params) - self.mixing.divergence(params.counts)
 
     def n_parameters(self, params: Any) -> int:
         """Of the components in use."""
@@ -77,10 +77,8 @@ class PosteriorMixture(VariationalMixture):
 
     def log_density(self, params: Any, batch: Batch) -> Array:
         """The posterior predictive density."""
-        student, own = predictive(self.family, params.components)
-        mixture = Mixture(Product((student,), self.k), self.k)
-        rows = batch._replace(X=np.asarray(batch.X, float))
-        return mixture.log_density(MixtureParams(params.weights, (own,)), rows)
+        mixture = Mixture(Product((PredictiveGaussian.like(self.family),), self.k), self.k)
+        return mixture.log_density(MixtureParams(params.weights, (params.components,)), batch)
 
     def posterior(self, params: Any, batch: Batch) -> Array:
         shares = super().posterior(params, batch)
@@ -91,13 +89,3 @@ class PosteriorMixture(VariationalMixture):
         states = super().classify(params, batch)
         states[blank_rows(batch)] = params.weights.argmax()
         return states
-
-
-def blank_rows(batch: Batch) -> Array:
-    """The indices of the rows with neither a value nor a label."""
-    if not batch.has_holes:
-        return np.zeros(0, np.intp)
-    rows = np.flatnonzero(np.isnan(batch.X[:, 0]))
-    for column in batch.X.T[1:]:
-        rows = rows[np.isnan(column[rows])]
-    return rows if batch.labels is None else rows[batch.labels[rows] == UNKNOWN]
