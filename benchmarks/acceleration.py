@@ -81,7 +81,7 @@ def main() -> None:
         with warnings.catch_warnings(action="ignore"):  # that the start is not converged
             estimator.set_params(n_init=1, max_iter=0, random_state=0).fit(X, **given)
         model, start = estimator._fitted()
-        data = estimator._data(model, X, given.get("sample_weight"))
+        data = estimator._data(X, given.get("sample_weight"))
         (plain, top), (fast, other) = (
             climb(model, data, start, m) for m in (engine.EM(), engine.SQUAREM())
         )

@@ -43,7 +43,7 @@ def library(estimator, X, **given):
     estimator.set_params(n_init=1, max_iter=2, tol=0, accelerate=False, random_state=0)
     with pytest.warns():  # it has not converged
         model, start = estimator.fit(X, **given)._fitted()
-    batch = estimator._data(model, X, given.get("sample_weight"), given.get("labels")).batch
+    batch = estimator._data(X, given.get("sample_weight"), given.get("labels")).batch
     return CompleteMixture(*(getattr(model, f.name) for f in fields(model))), batch, start
 
 
