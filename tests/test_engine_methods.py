@@ -1,6 +1,7 @@
 """Every method on every model that it suits."""
 
-from dataclasses import dataclass, fields
+import warnings
+from dataclasses import fields
 from functools import cache
 
 import numpy as np
@@ -29,22 +30,28 @@ import latentia as lt
 from latentia import engine, families
 from latentia.data.memory import InMemory
 from latentia.engine import EM, MM, SQUAREM, trees
-from latentia.models.complete import CompleteData
+from latentia.models.complete import CompleteChain, CompleteMixture
 from latentia.models.mixture import Mixture
 
 
-@dataclass(frozen=True, eq=False)
-class CompleteMixture(Mixture, CompleteData):
-    pass
+def complete(model):
+    """The model with the methods of `models.complete`."""
+    base = CompleteMixture if isinstance(model, Mixture) else CompleteChain
+    if isinstance(model, base):
+        return model
+    return type("Complete", (type(model), base), {})(
+        *(getattr(model, f.name) for f in fields(model))
+    )
 
 
 def library(estimator, X, **given):
     """The library's model and rows, and a start that is two EM steps from a crude one."""
-    estimator.set_params(n_init=1, max_iter=2, tol=0, accelerate=False, random_state=0)
-    with pytest.warns():  # it has not converged
+    limit = "max_iter" if "max_iter" in estimator.get_params() else "n_iter"
+    estimator.set_params(n_init=1, random_state=0, **{limit: 0})
+    with warnings.catch_warnings(action="ignore"):  # that it has not converged
         model, start = estimator.fit(X, **given)._fitted()
-    batch = estimator._data(X, given.get("sample_weight"), given.get("labels")).batch
-    return CompleteMixture(*(getattr(model, f.name) for f in fields(model))), batch, start
+    batch = estimator._data(X, **given).batch
+    return complete(model), batch, engine.fit(model, batch, start, method=EM(), max_iter=2).params
 
 
 @cache
@@ -58,11 +65,24 @@ def problem(name):
         {"x": holed[:, 0], "kind": np.where(rng.random(160) < 0.2 + 0.5 * side, "a", "b")}
     )
     halves = np.full(2, 0.5)
+    runs, lengths = np.cumsum(rng.random(160) < 0.15) % 2, [16] * 10
+    series = X - 3.5 * side[:, None] + 2.5 * runs[:, None]
 
     def mixture(family, table):
         return library(lt.Mixture(2, family), table)
 
     return {
+        "chain": lambda: library(lt.GaussianHMM(2), series[:, :1], lengths=lengths),
+        "chain of counts": lambda: library(lt.PoissonHMM(2), rng.poisson(2 + 5 * runs)[:, None]),
+        "chain with holes": lambda: library(
+            lt.GaussianHMM(2, covariance_type="full"), series + 0 * holed, lengths=lengths
+        ),
+        "chain of symbols": lambda: library(
+            lt.CategoricalHMM(2), rng.binomial(2, 0.2 + 0.6 * runs)[:, None], lengths=lengths
+        ),
+        "chain of mixtures": lambda: library(
+            lt.GMMHMM(2, n_mix=2), X[:, :1] + 9 * runs[:, None], lengths=lengths
+        ),
         "linkage": lambda: (LinkageWithQ(), COUNTS, 0.5),
         "abo": lambda: (ABOWithQ(), GROUPS, Alleles(0.3, 0.2, 0.5)),
         "shares": lambda: (SharesWithQ(), norm.pdf(X[:, :1], [-1, 1, 4]), np.full(3, 1 / 3)),
@@ -105,8 +125,12 @@ def problem(name):
 
 
 OWN = ["linkage", "abo", "shares", "poissons", "normals"]
-MIXTURES = ["tied", "full with holes", "counts", "table"]
+LIBRARY = ["tied", "counts", "table", "chain", "chain of counts"]
 OTHER_FAMILIES = [
+    "full with holes",
+    "chain with holes",
+    "chain of symbols",
+    "chain of mixtures",
     "labels",
     "noise",
     "t",
@@ -144,10 +168,13 @@ def assert_climbs_to(best, model, data, start, method):
 
 
 @pytest.mark.parametrize("method", CLIMBERS)
-@pytest.mark.parametrize("name", OWN + MIXTURES)
+@pytest.mark.parametrize("name", OWN + LIBRARY)
 def test_monotone_and_to_the_same_optimum(name, method):
     fit = assert_climbs_to(optimum(name), *problem(name), CLIMBERS[method])
-    assert_allclose(trees.flatten(fit.params), trees.flatten(optimum(name).params), atol=2e-3)
+    found, best = fit.params, optimum(name).params
+    if name.startswith("chain"):  # its weights only describe the last E-step
+        found, best = found[1:], best[1:]
+    assert_allclose(trees.flatten(found), trees.flatten(best), atol=2e-3)
 
 
 @pytest.mark.parametrize("name", OWN)
@@ -160,7 +187,7 @@ def test_with_only_what_the_method_needs(name, method, has):
     assert_climbs_to(optimum(name), only(model, "e_step", has), data, start, CLIMBERS[method])
 
 
-@pytest.mark.parametrize("name", OWN + MIXTURES + OTHER_FAMILIES)
+@pytest.mark.parametrize("name", OWN + LIBRARY + OTHER_FAMILIES)
 def test_the_bound_touches_and_then_rises(name):
     model, data, start = problem(name)
     trace = engine.trace(model, data, start, tol=0, max_iter=4)
@@ -178,7 +205,7 @@ def test_the_gap_is_the_divergence_between_posteriors():
     assert trace.gap[0] == pytest.approx(np.sum(old * np.log(old / new)))
 
 
-@pytest.mark.parametrize("name", OWN + MIXTURES + OTHER_FAMILIES)
+@pytest.mark.parametrize("name", OWN + LIBRARY + OTHER_FAMILIES)
 def test_fisher_s_identity_agrees_with_differences_of_the_likelihood(name):
     (model, data, _), params = problem(name), optimum(name).params
     found, plain = (
@@ -199,7 +226,7 @@ def test_the_rate_is_that_of_the_iterates(name):
         assert from_q == pytest.approx(rate, rel=1e-3)
 
 
-@pytest.mark.parametrize("name", ["normals", *MIXTURES, "labels", "noise"])
+@pytest.mark.parametrize("name", ["normals", *LIBRARY, "labels", "noise"])
 def test_classification_em_climbs_its_own_objective(name):
     model, data, start = problem(name)
     fit = engine.fit(model, data, start, method=engine.ClassificationEM())
@@ -216,7 +243,7 @@ def test_classification_em_ends_at_the_means_of_its_classes():
     assert_allclose(params.components.means, [batch.X[states == k].mean(axis=0) for k in (0, 1)])
 
 
-@pytest.mark.parametrize("name", ["normals", *MIXTURES])
+@pytest.mark.parametrize("name", ["normals", *LIBRARY])
 def test_stochastic_em_wanders_around_the_optimum(name):
     best = optimum(name).objective
     fit = engine.fit(*problem(name), method=engine.StochasticEM(80))
@@ -300,3 +327,13 @@ def test_a_missing_ability_is_named_before_any_work(method, has, missing):
 def test_a_trace_needs_q():
     with pytest.raises(TypeError, match="Linkage has no q method"):
         engine.trace(Linkage(), COUNTS, 0.5)
+
+
+def test_the_library_s_poissons_take_under_100_passes_too():
+    family = families.Poisson(init={"rates": [1, 5]})
+    estimator = lt.Mixture(2, family, weights_init=[0.3, 0.7], max_iter=0)
+    with warnings.catch_warnings(action="ignore"):
+        model, start = estimator.fit(np.arange(10)[:, None], sample_weight=DAYS)._fitted()
+    fit = engine.fit(model, estimator._data(np.arange(10)[:, None], DAYS), start, tol=1e-11)
+    assert fit.objective == pytest.approx(-1989.94585988296, abs=1e-10)
+    assert fit.passes < 100

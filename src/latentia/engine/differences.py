@@ -55,13 +55,16 @@ def probe(surface: Surface, value: float, direction: Array, step: float) -> Prob
 def calibrate(surface: Surface, value: float, direction: Array, step: float, size: float) -> Probe:
     """Search from `step` for a probe of about this `size`.
 
-    If the surface is flat, or ends first, the result is the longest probe that fell short.
+    If the surface ends first, the result is the longest probe that fell short. If it never changes,
+    the result has the first step.
     """
-    short, too_long = None, math.inf
+    short, too_long, first = None, math.inf, step
     for _ in range(_MOST_TRIALS):
         found = probe(surface, value, direction, step)
         if size / 4 < found.size < size * 4:
             return found
+        if found.size == 0 and step > 1e33 * first:
+            return Probe(first, 0.0, 0.0)
         if found.size < size:
             short = found
         else:

@@ -4,6 +4,7 @@ Both also advance a stack of independent starts at once, for a model that accept
 a leading axis and returns one objective per start.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
@@ -52,6 +53,7 @@ class SQUAREM:
         passes = 1
         limit: Any = self.growth
         horizon: Any = 1.0
+        recent: deque[Array] = deque(maxlen=3)
         yield Step(params, objective, passes)
         ahead: P = model.m_step(stats, params)
         while True:
@@ -66,10 +68,19 @@ class SQUAREM:
                 change = middle - origin
                 bend = to_vector(ahead) - middle - change
                 # EM at rate r needs a leap of 1 / (1 - r) steps, which also bounds the gain ahead.
-                weighted = bend * metric(params, bend.shape[-1])
-                ideal = np.abs(np.vecdot(change, weighted)) / np.vecdot(bend, weighted)
+                weights = metric(params, bend.shape[-1])
+                weighted = bend * weights
+                overlap = np.abs(np.vecdot(change, weighted))
+                ideal = overlap / np.vecdot(bend, weighted)
                 ideal = np.where(np.isfinite(ideal) & (ideal > 1), ideal, 1.0)
                 horizon = np.maximum(horizon / 2, ideal)
+                recent.append(ideal)
+                if passes > _SETTLED:
+                    # A bend far from parallel to the change mixes a slow mode with faster ones.
+                    # Long leaps would zigzag; a short one damps the fast modes first.
+                    mixed = ideal * overlap < np.vecdot(change, change * weights) / 2
+                    shortest = np.min(recent, axis=0)
+                    ideal = np.where(mixed & (shortest >= _SHORTEST_LEAP), shortest, ideal)
                 if (ideal < _SHORTEST_LEAP).all():
                     continue
                 length = np.minimum(ideal, limit)
@@ -106,4 +117,5 @@ def _along(origin: Array, change: Array, bend: Array, length: Array) -> Array:
     return origin + reach * (2 * change + reach * bend)
 
 
+_SETTLED = 20  # passes, after which EM is taken to be nearly linear
 _SHORTEST_LEAP = 1.2  # anything shorter gains no more than the EM steps that it costs

@@ -128,7 +128,7 @@ def _climb(q: Callable[[Any], float], chart: Chart) -> tuple[Chart, float]:
         differences.calibrate(surface, value, axis, guess, differences.resolution(value))
         for axis, guess in zip(axes, chart.steps, strict=True)
     ]
-    direction = _direction(probes, partial(differences.curvature, surface, value))
+    direction = _direction(surface, value, probes, partial(differences.curvature, surface, value))
     offset, gain = _backtrack(surface, value, direction)
     return _advance(chart, offset, probes), gain
 
@@ -139,7 +139,6 @@ def _newton_raphson(passes: Passes, chart: Chart) -> Chart:
         terrain.probe(axis, terrain.measure(axis, guess)[0])
         for axis, guess in zip(np.eye(len(chart.steps)), chart.steps, strict=True)
     ]
-    direction = _direction(probes, terrain.information)
     walls = Walls(chart.origin)
     is_walled = not (hasattr(passes.model, "coordinates") or hasattr(passes.model, "to_vector"))
 
@@ -150,15 +149,20 @@ def _newton_raphson(passes: Passes, chart: Chart) -> Chart:
             return math.nan
         return terrain.objective(offset)
 
+    direction = _direction(surface, terrain.value, probes, terrain.information)
     return _advance(chart, _backtrack(surface, terrain.value, direction)[0], probes)
 
 
-def _direction(probes: list[Probe], curvature: Callable[[Array], Array]) -> Array:
-    """Newton's step in the coordinates that can move either way; the others edge inwards."""
+def _direction(
+    surface: Surface, value: float, probes: list[Probe], curvature: Callable[[Array], Array]
+) -> Array:
+    """Newton's step. A coordinate next to a limit would cut it short, so that moves by itself."""
     steps = np.diag([probe.step for probe in probes])
     free = np.array([math.isfinite(probe.bend) for probe in probes], bool)
-    inwards = np.array([int(probe.forward > 0) - int(probe.back > 0) for probe in probes])
-    direction = (inwards * ~free) @ steps
+    direction = np.zeros(len(probes))
+    for step in steps[~free]:
+        offset, gain = _backtrack(surface, value, -step)
+        direction += offset if gain > 0 else _backtrack(surface, value, step)[0]
     if free.any():
         values, axes = np.linalg.eigh(np.nan_to_num(curvature(steps[free])))
         pulls = np.array([probe.slope for probe in probes])[free] @ axes

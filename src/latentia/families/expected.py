@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
+from latentia.engine import trees
 from latentia.families.base import TINY
 from latentia.families.binomial import Bernoulli, Binomial
 from latentia.families.categorical import Categorical
@@ -13,9 +14,11 @@ from latentia.families.exponential import Exponential
 from latentia.families.gamma import Gamma
 from latentia.families.gaussian import Gaussian
 from latentia.families.multinomial import Multinomial
+from latentia.families.nested import Nested
 from latentia.families.poisson import Poisson
 from latentia.families.regression import Regression
 from latentia.families.student import StudentT
+from latentia.families.symbols import Symbols
 from latentia.kernels.gaussian import Moments
 from latentia.kernels.gaussian_tiles import HALF_LOG_TAU
 
@@ -55,6 +58,12 @@ def _student(family: StudentT, params: Any, stats: Any, at: Any) -> Any:
     normal = counts @ params.log_peak - _squared_distances(params, moments, at) / 2
     gamma = counts * (half * np.log(half) - gammaln(half)) - half * (gaps + counts)
     return normal + np.sum(gamma + (family.core.d / 2 - 1) * logs)
+
+
+def _nested(family: Nested, params: Any, stats: Any, at: Any) -> Any:
+    each = (trees.take((params, stats, at), state) for state in range(len(params.weights)))
+    mixing = _times_log(stats.counts, _within(params.weights, np.inf))
+    return mixing.sum() + sum(gaussian_q(*own) for own in each)
 
 
 def _regression(family: Regression, params: Any, stats: Any, at: Any) -> Any:
@@ -106,7 +115,9 @@ _TERMS: dict[type, Callable[[Any, Any, Any, Any], Any]] = {
     Gamma: _gamma,
     Gaussian: lambda family, params, stats, at: gaussian_q(params, stats, at),
     Multinomial: _shares,
+    Nested: _nested,
     Poisson: _poisson,
     Regression: _regression,
     StudentT: _student,
+    Symbols: _shares,
 }
