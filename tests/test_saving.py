@@ -15,6 +15,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from models import cases
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
@@ -325,6 +326,17 @@ def test_per_row_attributes_say_that_they_are_gone(reloaded):
         for use in (np.asarray, list, lambda own: own == 0, lambda own: own.max()):
             with pytest.raises((ValueError, AttributeError), match=r"not saved.*use predict"):
                 use(gone)
+
+
+def test_cluster_sizes_are_kept(reloaded):
+    model = fit("KMeans")[0]
+    assert_array_equal(np.bincount(reloaded(model).labels_), np.bincount(model.labels_))
+
+
+@pytest.mark.parametrize("name", ["KMeans", "Mixture", "GaussianHMM"])
+def test_a_loaded_model_can_be_plotted(name):
+    axes = lt.plot.convergence(lt.load(cases.FOLDER / f"{name}.json"), ax=Figure().subplots())
+    assert len(axes.lines[0].get_xdata()) == len(stored(name)["fit"]["history"])
 
 
 def test_a_loaded_imputer_is_as_unsure_of_its_parameters(rng, reloaded):

@@ -94,7 +94,10 @@ def write_kmeans(estimator: Any, values: Values) -> dict[str, Any]:
     table = columns.write_numbers(names, Redundancy(centres.shape[1]), None, values)
     fit = None
     if hasattr(estimator, "status_"):
-        fit = {"inertia": float(estimator.inertia_)} | record.write_run(estimator, values)
+        sizes = np.bincount(estimator.labels_, minlength=len(centres))
+        fit = {"inertia": float(estimator.inertia_), "sizes": sizes} | record.write_run(
+            estimator, values
+        )
     return table | {"parameters": {"cluster_centers": centres}, "fit": fit}
 
 
@@ -108,3 +111,7 @@ def read_kmeans(estimator: Any, saved: Field, values: Values) -> None:
     if fit := saved["fit"]:
         record.read_run(estimator, fit, values)
         estimator.inertia_ = fit["inertia"].number(least=0)
+        sizes = [size.count() for size in fit["sizes"].entries()]
+        if len(sizes) != len(estimator.cluster_centers_) or sum(sizes) != len(estimator.labels_):
+            fit["sizes"].refuse("share the rows among the clusters")
+        estimator.labels_ = replace(estimator.labels_, sizes=np.array(sizes))

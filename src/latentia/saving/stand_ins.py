@@ -60,16 +60,22 @@ def _predictors(data: Field, d: int) -> Array:
 
 @dataclass(frozen=True)
 class Unsaved:
-    """An attribute that had an entry for each training row. Only its length is known."""
+    """An attribute that had an entry for each training row, of which only counts are known."""
 
     name: str
     n_rows: int
+    sizes: Array | None = None  # of the clusters, which is what `numpy.bincount` asks for
 
     def __len__(self) -> int:
         return self.n_rows
 
     def __repr__(self) -> str:
         return f"<{self.name} is not saved, as it describes the training rows; use predict(X)>"
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Array:
+        if function is not np.bincount or self.sizes is None or args[1:] or "weights" in options:
+            self._refuse()
+        return np.pad(self.sizes, (0, max(options.get("minlength", 0) - len(self.sizes), 0)))
 
     def _refuse(self, *args: Any, **options: Any) -> NoReturn:
         raise ValueError(repr(self)[1:-1] + ".")
