@@ -47,6 +47,12 @@ class InMemory(Data):
         threads.run(fn, self.chunks, self.n_threads, add)
         return total[0]
 
+    def collect(self, fn: Callable[[Batch], S]) -> list[S]:
+        """What `fn` returns for each chunk, in order."""
+        found: list[S] = []
+        threads.run(fn, self.chunks, self.n_threads, found.append)
+        return found
+
     def map(self, fn: Callable[[Batch], Array]) -> Array:
         if len(self.chunks) == 1:
             return fn(self.batch)

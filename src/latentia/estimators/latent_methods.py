@@ -18,6 +18,7 @@ from latentia.engine import Array, Data, Status
 from latentia.estimators import diagnosis, inputs
 from latentia.estimators.setup import Setup
 from latentia.estimators.training import Training
+from latentia.estimators.uncertainty import Uncertainty
 from latentia.families.structures import ALIASES, CODES, Structure
 from latentia.models import criteria
 from latentia.models.fitting import Outcome
@@ -35,7 +36,7 @@ SHARED_CONSTRAINTS: dict[str, Any] = {
 }
 
 
-class LatentMethods(BaseEstimator, ABC):
+class LatentMethods(Uncertainty, BaseEstimator, ABC):
     """A subclass reads tables, builds its model, and publishes the parameters as attributes."""
 
     _redundancy: Redundancy

@@ -15,22 +15,23 @@ import numpy as np
 
 from latentia.engine import Array
 from latentia.kernels.compiler import inline, kernel, part
+from latentia.kernels.elementary import exp
 from latentia.kernels.gaussian_tiles import add_scatter
+from latentia.kernels.recursion import PHANTOM, RESCALE_BELOW, run
 from latentia.kernels.simd import (
     LANES,
     WIDE,
     fill,
     fill_wide,
     item,
-    load,
     load_wide,
     select,
     store,
     total,
 )
-from latentia.kernels.tiles import load_weights, padded, scratch, softmax
+from latentia.kernels.tiles import copy_columns, load_weights, padded, scratch
 
-_PHANTOM, _RESCALE_BELOW, _NOTHING = 1e-200, 1e-30, 1e-14
+_NOTHING = 1e-14
 _TILE_STEPS = 256
 
 
@@ -92,16 +93,19 @@ def _sweep(
 ) -> None:
     k = scores.shape[1]
     tile, before = scratch(k, _TILE_STEPS), scratch(k, _TILE_STEPS)
-    ahead, spare = scratch(k, _TILE_STEPS), scratch(4, max(k, _TILE_STEPS))
-    matrix = scratch(k, k)
+    ahead, spare = scratch(k, _TILE_STEPS), scratch(3, max(k, _TILE_STEPS))
+    matrix, tiles = scratch(k, k), (tile, before, ahead, spare)
+    edges = np.empty(_TILE_STEPS + 1, np.intp)
     for s in range(len(scores)):
         least = _load_matrix(transitions[s], False, matrix)
-        found, lowest = _forward(scores[s], firsts, weights, start[s], matrix, tile, spare)
-        log_likelihood[s], doubt[s] = found, _PHANTOM / (lowest * least)
+        found, lowest = _forward(scores[s], firsts, weights, start[s], matrix, tiles, edges)
+        log_likelihood[s], doubt[s] = found, PHANTOM / (lowest * least)
         if smoothing:
             _load_matrix(transitions[s], True, matrix)
-            sums, tiles = (visits[s], starts[s], moves[s]), (tile, before, ahead, spare)
-            doubt[s] = _backward(scores[s], firsts, weights, start[s], matrix, cut, sums, tiles)
+            sums = visits[s], starts[s], moves[s]
+            doubt[s] = _backward(
+                scores[s], firsts, weights, start[s], matrix, cut, sums, tiles, edges
+            )
 
 
 @part
@@ -118,55 +122,16 @@ def _load_matrix(transitions: Array, transposed: bool, matrix: Array) -> float:
 
 
 @inline
-def _step(vector: Array, tile: Array, t: int, matrix: Array, base: float, spare: Array) -> float:
-    """Multiply column `t` by `vector`, which then becomes ``base + column @ matrix``.
-
-    Returns the column's sum. Both recursions are this step.
-    """
-    k, mass = len(matrix), 0.0
-    if k <= LANES:  # each step waits for the last, so the chain of operations is kept short
-        even, odd = fill(base), fill(0.0)
-        for i in range(k):
-            product = item(vector, (i,)) * item(tile, (i, t))
-            store(tile, (i, t), product)
-            mass += product
-            even, odd = odd, even + product * load(matrix, (i, 0))
-        store(vector, (0,), even + odd)
-        return mass
-    for i in range(k):
-        product = item(vector, (i,)) * item(tile, (i, t))
-        store(tile, (i, t), product)
-        store(spare, (i,), product)
-        mass += product
-    for j in range(0, k, WIDE):
-        first, second = fill_wide(base), fill_wide(0.0)
-        for i in range(k):
-            first, second = second, first + item(spare, (i,)) * load_wide(matrix, (i, j))
-        store(vector, (j,), first + second)
-    return mass
-
-
-@inline
 def _opening(start: Array, state: int, first: int) -> float:
     """A state's probability at a sequence's first step; all are alike where one was cut."""
-    return item(start, (state,)) if first == 1 else 1 / len(start)
-
-
-@part
-def _copy(source: Array, begin: int, size: int, target: Array, at: int) -> None:
-    whole = size // WIDE * WIDE
-    for i in range(len(source)):
-        for t in range(0, whole, WIDE):
-            store(target, (i, at + t), load_wide(source, (i, begin + t)))
-        for t in range(whole, size):
-            store(target, (i, at + t), item(source, (i, begin + t)))
+    return PHANTOM + (item(start, (state,)) if first == 1 else 1 / len(start))
 
 
 @part
 def _load(scores: Array, begin: int, size: int, tile: Array, at: int) -> None:
     for i in range(len(tile)):
         store(tile, (i, padded(at + size) - WIDE), fill_wide(0.0))
-    _copy(scores, begin, size, tile, at)
+    copy_columns(scores, begin, size, tile, at)
 
 
 @part
@@ -176,44 +141,71 @@ def _forward(
     weights: Array,
     start: Array,
     matrix: Array,
-    tile: Array,
-    spare: Array,
+    tiles: tuple[Array, ...],
+    edges: Array,
 ) -> tuple[float, float]:
     """The log-likelihood, and a lower bound on the sum of a step's scaled probabilities."""
     k, n = scores.shape
-    vector, products, row, densities = spare[0], spare[1], spare[2], spare[3]
-    log_likelihood, lowest = 0.0, _RESCALE_BELOW
+    tile, _, _, spare = tiles
+    vector, products, row = spare[0], spare[1], spare[2]
+    log_likelihood, lowest = 0.0, RESCALE_BELOW
     for begin in range(0, n, _TILE_STEPS):
         size = min(_TILE_STEPS, n - begin)
         _load(scores, begin, size, tile, 0)
-        for t in range(0, padded(size), WIDE):
-            store(row, (t,), fill_wide(1.0))
-        softmax(tile, padded(size), row, -700.0, densities)
-        for t in range(size):
-            at = begin + t
-            if at == 0 or item(firsts, (at,)):
+        load_weights(weights, begin, size, row)
+        log_likelihood += _exponentiate(tile, padded(size), row)
+        for piece in range(_find_pieces(firsts, begin, size, edges)):
+            first, stop = item(edges, (piece,)), item(edges, (piece + 1,))
+            if _begins(firsts, begin + first):
                 for i in range(k):
-                    store(vector, (i,), _opening(start, i, item(firsts, (at,))) + _PHANTOM)
-            mass, gain = _step(vector, tile, t, matrix, _PHANTOM, products), item(densities, (t,))
-            if not mass > _RESCALE_BELOW or at + 1 == n or item(firsts, (at + 1,)):
-                gain += math.log(mass)
-                lowest = min(lowest, mass)
-                for i in range(0, k, LANES):
-                    store(vector, (i,), load(vector, (i,)) * (1 / mass))
-            weight = item(weights, (at,)) if weights.size else 1.0
-            store(densities, (t,), weight * gain if weight > 0 else 0.0)
-        log_likelihood += _sum(densities, size)
-        _copy(tile, 0, size, scores, begin)
+                    store(vector, (i,), _opening(start, i, item(firsts, (begin + first,))))
+            gain, least = run(vector, tile, (first, stop - 1, 1), matrix, products)
+            if _begins(firsts, begin + stop):  # the sequence ends: all that is left is taken out
+                mass = 0.0
+                for i in range(k):
+                    store(tile, (i, stop - 1), item(tile, (i, stop - 1)) * item(vector, (i,)))
+                    mass += item(tile, (i, stop - 1))
+                more = math.log(mass)
+            else:
+                more, mass = run(vector, tile, (stop - 1, stop, 1), matrix, products)
+            weight, lowest = item(row, (first,)), min(lowest, least, mass)
+            log_likelihood += weight * (gain + more) if weight > 0 else 0.0
+        copy_columns(tile, 0, size, scores, begin)
     return log_likelihood, lowest
 
 
 @inline
-def _sum(values: Array, size: int) -> float:
-    store(values, (size,), fill(0.0))
-    sums = fill(0.0)
-    for t in range(0, size, LANES):
-        sums += load(values, (t,))
-    return total(sums)
+def _begins(firsts: Array, at: int) -> bool:
+    return at == 0 or at == len(firsts) or item(firsts, (at,)) != 0
+
+
+@part
+def _find_pieces(firsts: Array, begin: int, size: int, edges: Array) -> int:
+    """Divide a tile where sequences begin; return the number of pieces."""
+    count, breaks = 1, np.int8(0)
+    for t in range(1, size):
+        breaks |= item(firsts, (begin + t,))
+    store(edges, (0,), 0)
+    for t in range(1, size if breaks else 0):
+        store(edges, (count,), t)
+        count += item(firsts, (begin + t,)) != 0
+    store(edges, (count,), size)
+    return count
+
+
+@part
+def _exponentiate(tile: Array, width: int, weights: Array) -> float:
+    """Make each step's best state 1; return the weighted sum of the logs taken out."""
+    taken = fill_wide(0.0)
+    for t in range(0, width, WIDE):
+        peak, weight = fill_wide(-1e308), load_wide(weights, (t,))
+        for i in range(len(tile)):
+            score = load_wide(tile, (i, t))
+            peak = select(score > peak, score, peak)
+        for i in range(len(tile)):
+            store(tile, (i, t), exp(load_wide(tile, (i, t)) - peak, -700.0))
+        taken += select(weight > 0.0, weight * peak, 0.0)
+    return total(taken)
 
 
 @part
@@ -226,6 +218,7 @@ def _backward(
     cut: float,
     sums: tuple[Array, ...],
     tiles: tuple[Array, ...],
+    edges: Array,
 ) -> float:
     """Returns the phantom's share of the posterior.
 
@@ -243,25 +236,27 @@ def _backward(
         _load(scores, begin - 1 + skipped, size - skipped, before, skipped)
         load_weights(weights, begin, size, row)
         _predict(before, width, transposed, ahead)
-        for t in range(size):
-            if begin + t == 0 or item(firsts, (begin + t,)):
+        pieces = _find_pieces(firsts, begin, size, edges)
+        for piece in range(pieces):
+            t = item(edges, (piece,))
+            if _begins(firsts, begin + t):
                 for i in range(k):
                     store(before, (i, t), 0.0)
-                    store(ahead, (i, t), _opening(start, i, item(firsts, (begin + t,))) + _PHANTOM)
+                    store(ahead, (i, t), _opening(start, i, item(firsts, (begin + t,))))
         for i in range(k):
             for t in range(0, width, WIDE):
                 store(tile, (i, t), load_wide(tile, (i, t)) / load_wide(ahead, (i, t)))
 
-        for t in range(size - 1, -1, -1):
-            at = begin + t
-            if at + 1 == n or item(firsts, (at + 1,)):
+        for piece in range(pieces - 1, -1, -1):
+            t, stop = item(edges, (piece,)), item(edges, (piece + 1,))
+            if _begins(firsts, begin + stop):
                 mass = 0.0
                 for i in range(k):
-                    mass += item(scores, (i, at))
+                    mass += item(scores, (i, begin + stop - 1))
                 for i in range(0, k, LANES):
                     store(vector, (i,), fill(1 / mass))
-            _step(vector, tile, t, transposed, 0.0, products)
-            if item(firsts, (at,)) == 1:
+            run(vector, tile, (stop - 1, t - 1, -1), transposed, products)
+            if item(firsts, (begin + t,)) == 1:
                 for i in range(k):
                     starts[i] += item(tile, (i, t)) * item(ahead, (i, t)) * item(row, (t,))
 
@@ -277,11 +272,11 @@ def _backward(
                 count += posterior * weight
             visits[i] += total(count)
         add_scatter(before, tile, width, moves, False)
-        _copy(ahead, 0, size, scores, begin)
+        copy_columns(ahead, 0, size, scores, begin)
     for i in range(k):
         for j in range(k):
             moves[i, j] *= item(transposed, (j, i))
-    return total(phantom) * _PHANTOM
+    return total(phantom) * PHANTOM
 
 
 @part
@@ -291,7 +286,7 @@ def _predict(before: Array, width: int, transposed: Array, ahead: Array) -> None
     for a in range(0, k, 4):
         b, c, d = min(a + 1, k - 1), min(a + 2, k - 1), min(a + 3, k - 1)
         for t in range(0, width, WIDE):
-            to_a = to_b = to_c = to_d = fill_wide(_PHANTOM)
+            to_a = to_b = to_c = to_d = fill_wide(PHANTOM)
             for i in range(k):
                 share = load_wide(before, (i, t))
                 to_a += share * item(transposed, (a, i))

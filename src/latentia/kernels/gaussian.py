@@ -23,6 +23,7 @@ from latentia.kernels.gaussian_tiles import (
 from latentia.kernels.simd import WIDE, fill_wide, item, load_wide, select, store
 from latentia.kernels.tiles import (
     Table,
+    copy_columns,
     forbid_others,
     load_tile,
     load_weights,
@@ -212,9 +213,8 @@ def _sweep(
                     log_likelihood[s] += softmax(scores, width, row_weights, cut, row_density)
 
             if not fitting:
-                for k in range(len(scores) if given.size else 0):
-                    for i in range(size):
-                        store(given, (s, k, start + i), item(scores, (k, i)))
+                if given.size:
+                    copy_columns(scores, 0, size, given[s], start)
                 _write_rows(row_density, scores, size, density[start:], posterior[start:])
                 if holes is not None:  # noqa: SIM102 (Numba prunes only the plain test)
                     if shifts.size:
@@ -258,10 +258,11 @@ def _uniform_density(tile: Array, width: int, noise: Array, out: Array) -> None:
 @part
 def _load_shares(given: Array, start: int, size: int, weights: Array, scores: Array) -> None:
     for k in range(len(scores)):
-        for i in range(size):
-            store(scores, (k, i), item(given, (k, start + i)) * item(weights, (i,)))
-        for i in range(size, padded(size)):
-            store(scores, (k, i), 0.0)
+        store(scores, (k, padded(size) - WIDE), fill_wide(0.0))
+    copy_columns(given, start, size, scores, 0)
+    for k in range(len(scores)):
+        for i in range(0, size, WIDE):
+            store(scores, (k, i), load_wide(scores, (k, i)) * load_wide(weights, (i,)))
 
 
 @part

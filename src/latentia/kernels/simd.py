@@ -139,6 +139,16 @@ def sqrt(_: Any, vector: Any) -> Typed:
     )
 
 
+@intrinsic
+def fma(_: Any, x: Any, y: Any, z: Any) -> Typed:
+    """``x * y + z`` for numbers, in one operation where the CPU has it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fadd(builder.fmul(args[0], args[1], flags=_FUSE), args[2], flags=_FUSE)
+
+    return types.float64(types.float64, types.float64, types.float64), emit
+
+
 def _call(builder: Any, name: str, result: VectorType, operands: Any) -> Any:
     kind = ir.FunctionType(result.llvm, [operand.type for operand in operands])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)

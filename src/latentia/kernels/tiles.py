@@ -71,10 +71,22 @@ def load_tile(X: Table, start: int, size: int, tile: Array) -> None:
 @part
 def load_weights(weights: Array, start: int, size: int, out: Array) -> None:
     """Row weights, all 1 if there are none; the padding weighs nothing."""
-    for i in range(size):
-        store(out, (i,), item(weights, (start + i,)) if weights.size else 1.0)
+    for i in range(0, size, WIDE):
+        store(out, (i,), fill_wide(1.0))
+    for i in range(size if weights.size else 0):
+        store(out, (i,), item(weights, (start + i,)))
     for i in range(size, padded(size)):
         store(out, (i,), 0.0)
+
+
+@part
+def copy_columns(source: Array, begin: int, size: int, target: Array, at: int) -> None:
+    whole = size // WIDE * WIDE
+    for i in range(len(source)):
+        for t in range(0, whole, WIDE):
+            store(target, (i, at + t), load_wide(source, (i, begin + t)))
+        for t in range(whole, size):
+            store(target, (i, at + t), item(source, (i, begin + t)))
 
 
 @part

@@ -87,14 +87,14 @@ def _challenge(search: Search, table: Batch, best: Result) -> Result | None:
         return None
     model, params, sample = search.model, best.fit.params, search.starts.sample
 
-    def worst(chunk: Batch) -> list[Batch]:
+    def worst(chunk: Batch) -> Batch:
         densities = model.log_density(params, chunk)
         if chunk.weights is not None:
             densities[chunk.weights == 0] = np.inf
-        return [chunk.rows(densities.argpartition(min(_TAIL, len(densities) - 1))[:_TAIL])]
+        return chunk.rows(densities.argpartition(min(_TAIL, len(densities) - 1))[:_TAIL])
 
     data = InMemory(table, model.row_cost, search.settings.n_threads)
-    tail = sampling.concatenate(data.sum(worst))  # lists add by joining
+    tail = sampling.concatenate(data.collect(worst))
     tail = tail.rows(tail.row_weights() > 0)
     tail = tail.rows(model.log_density(params, tail).argsort()[:_TAIL])
     lows, usual = model.log_density(params, tail), model.log_density(params, sample.batch)

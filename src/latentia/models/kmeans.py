@@ -8,6 +8,7 @@ import numpy as np
 
 from latentia.data.batch import Batch
 from latentia.data.columns import Columns
+from latentia.data.pile import Pile
 from latentia.engine import Array, Data
 from latentia.kernels import nearest
 
@@ -23,7 +24,9 @@ class Centres(NamedTuple):
 class Assignment(NamedTuple):
     counts: Array
     first: Array
-    farthest: list[tuple[Array, Array]]  # distances and rows; adding lists joins the chunks'
+    farthest: (
+        Pile  # (K, ..., 1 + d) from each chunk: each cluster's farthest distance, and that row
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +82,8 @@ class KMeans:
             batch.weights,
             batch.memo,
         )
-        farthest = [(sums.far_distances, batch.X[sums.far_rows])]
+        found = np.concatenate([sums.far_distances[..., None], batch.X[sums.far_rows]], axis=-1)
+        farthest = Pile(found.swapaxes(0, -2))
         return Assignment(sums.counts, sums.first, farthest), -sums.inertia[()] / self.unit
 
     def m_step(self, stats: Assignment, params: Centres) -> Centres:
@@ -147,8 +151,8 @@ class KMeans:
 
     def _relocate(self, points: Array, empty: Array, stats: Assignment) -> None:
         """Move empty clusters, in place, onto the rows farthest from their centres."""
-        distances = np.concatenate([found[0] for found in stats.farthest], axis=-1)
-        rows = np.concatenate([found[1] for found in stats.farthest], axis=-2)
+        found = np.asarray(stats.farthest).swapaxes(0, -2)
+        distances, rows = found[..., 0], found[..., 1:]
         for start in np.ndindex(empty.shape[:-1]):
             order = np.argsort(-distances[start])[: np.count_nonzero(distances[start])]
             for k, row in zip(np.flatnonzero(empty[start]), rows[start][order], strict=False):

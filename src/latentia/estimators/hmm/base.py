@@ -47,13 +47,8 @@ class Steps(NamedTuple):
 
     def each(self, fn: Callable[[HMMParams, Batch], tuple[Array, float]]) -> tuple[Array, float]:
         """Join the values that `fn` gives for each step, and add up its log-probabilities."""
-
-        def work(batch: Batch) -> tuple[list[Array], float]:
-            values, log_probability = fn(self.params, batch)
-            return [values], log_probability  # lists add by joining
-
-        parts, total = self.data.sum(work)
-        if not np.isfinite(total):
+        parts, logs = zip(*self.data.collect(partial(fn, self.params)), strict=True)
+        if not np.isfinite(total := sum(logs)):
             self.refuse_impossible()
         return self.sequences.restore(parts[0] if len(parts) == 1 else np.concatenate(parts)), total
 
