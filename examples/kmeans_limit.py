@@ -30,6 +30,5 @@ start = X[[0, 50, 100]]
 centres = lt.KMeans(3, init=start).fit(X).cluster_centers_
 for variance in (1, 0.1, 0.01, 0.001):
     fit = lt.engine.fit(RoundGaussians(variance), X, start, method=lt.engine.EM())
-    print(
-        f"Variance {variance}: the means are within {abs(fit.params - centres).max():.4f} of k-means"
-    )
+    distance = abs(fit.params - centres).max()
+    print(f"Variance {variance}: the means are within {distance:.4f} of k-means")

@@ -114,7 +114,7 @@ class CompleteChain(CompleteData):
         return components + _counted(stats.start, params.start) + moves
 
     def _entropy(self: Any, params: Any, batch: Batch) -> float:
-        """The posterior is a Markov chain too: the last step's entropy, and each before the next."""
+        """The posterior is a chain too: the last step's entropy, and each given the next."""
         smoothed, filtered = self.posterior(params, batch), self.filtered(params, batch)[0]
         hidden = entr(smoothed)
         inner = np.flatnonzero(np.asarray(batch.firsts)[1:] == FOLLOWS)

@@ -23,8 +23,8 @@ def e_step_is_consistent(model: Any, data: Any, params: Any) -> bool | None:
     stats = passes.expect(params)[0]
     chart = chart_at(passes, params, stats)
     terrain = Terrain(passes, chart, *passes.expect(chart.origin))
-    axes = np.eye(len(chart.steps))
-    steps = [axis * terrain.measure(axis, chart.steps @ axis)[0] / 30 for axis in axes]
+    axes = zip(np.eye(len(chart.steps)), chart.steps, strict=True)
+    steps = [axis * terrain.measure(axis, guess)[0] / 30 for axis, guess in axes]
     n_rows = max((len(leaf) for _, leaf in trees.leaves(data) if leaf.ndim), default=0)
     per_row = [_are_shares(leaf, n_rows) for _, leaf in trees.leaves(stats)]
 
