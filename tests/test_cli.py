@@ -9,6 +9,7 @@ import pytest
 from shell import DATA, PENGUINS, latentia, saved
 
 import latentia as lt
+from latentia.cli import main
 
 FAITHFUL = (DATA / "faithful.csv").read_text()
 
@@ -154,6 +155,15 @@ def test_kmeans_agrees_with_the_library(fit):
     assert (result["inertia"], result["bic"], result["n_components"]) == (model.inertia_, None, 3)
     assert "'body_mass_g' has over 95% of the variance" in err
     assert f"{model.cluster_centers_[0, 3]:.6g}" in fit(PENGUINS, *options)[1]
+
+
+def test_progress_is_shown_in_a_terminal(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    assert main(["fit", str(DATA / "faithful.csv"), "-k", "2", "--json"]) == 0
+    out, err = capsys.readouterr()
+    assert "Fitting" in err
+    assert json.loads(out)["n_rows"] == 272
 
 
 def test_help_imports_nothing_heavy():

@@ -76,13 +76,17 @@ FORMS = {
     "last separator, but not in the header": FAITHFUL.replace("\n", ",\n").replace(",\n", "\n", 1),
     "missing": FAITHFUL + "NA,N/A\n?,nan\n-,.\nNULL,#N/A\nNone,<NA>\n",
     "index": FRAME.to_csv(),
+    "shuffled index": FRAME.sort_values("waiting").to_csv(),
+    "Parquet with an index": FRAME.sort_values("waiting").to_parquet(),
     "line breaks in cells": FRAME.assign(note='a, "b"\nc').to_csv(index=False),
     "inches": FRAME.assign(size="12in").to_csv(index=False).replace("in\n", '"\n'),
     "units": FRAME.assign(waiting=FRAME.waiting.map("{} min".format)).to_csv(index=False),
     "gzip": gzip.compress(FAITHFUL.encode()),
     "Parquet": FRAME.to_parquet(),
     "xlsx": workbook(data=ROWS),
-    "xlsx with a title": workbook(empty=[], cover=[["Park"], ["1990"]], data=[["Geyser"], [], *ROWS, ["NA", "-"], [], ["Ok"]]),
+    "xlsx with a title": workbook(
+        empty=[], cover=[["Park"], ["1990"]], data=[["Geyser"], [], *ROWS, ["NA", "-"], [], ["Ok"]]
+    ),
     "named .npy": array(FRAME.to_records(index=False)),
 }
 
@@ -126,6 +130,7 @@ def test_what_is_skipped_is_said(tmp_path):
         ('x,y\n"$1,200.50",a\n($3),b\n-$4,c\n5,d\n', {}, [1200.5, -3, -4, 5]),
         ("x;y\n12,5 %;a\n\u22123%;b\n0;c\n", {}, [12.5, -3, 0]),
         ("x;y\n1.234,5-;a\0\n2;b\n", {}, [-1234.5, 2]),
+        ("x\nlight rain\nsun\nlight rain\n", {}, ["light rain", "sun", "light rain"]),
         ("x;y\n1,5E-3;a\n+2;b\n", {}, [0.0015, 2]),
         ("x,y\n00137,a\n00250,b\n12345,c\n", {}, ["00137", "00250", "12345"]),
         ("x,y\n07,a\n12,b\n15,c\n", {}, [7, 12, 15]),
@@ -146,7 +151,7 @@ def test_what_is_skipped_is_said(tmp_path):
             [date(2024, 2, 1)],
         ),
     ],
-    ids=range(31),
+    ids=range(32),
 )
 def test_what_cells_mean(content, options, expected, tmp_path):
     assert column(tmp_path, content, **options) == expected
@@ -168,6 +173,8 @@ def test_what_cells_mean(content, options, expected, tmp_path):
         ('x,y\n1,a\n2,"b\n3,c\n', [], "line 3 has a stray quotation mark"),
         (FAITHFUL + "3.5\n" + "2,70\n", [], "line 274 has 1 cells"),
         (FAITHFUL + "3,5,70\n", [], "line 274 has 3 cells"),
+        ("x,y\n<1,<2\n3,4\n5,6\n", [], "'<1' in line 2"),
+        ("x,*\n1,2\n3,5\n", [], "the name '*'"),
         (FAITHFUL + FAITHFUL, [], "'eruptions' in line 274"),
         (FAITHFUL.partition("\n")[2], [], "--header 0"),
         (FAITHFUL, ["--header", "999"], "--header 999"),
@@ -184,16 +191,16 @@ def test_what_cells_mean(content, options, expected, tmp_path):
         (array(np.zeros((2, 2, 2))), [], "shape (2, 2, 2)"),
         (array(np.zeros((1, 20_001))), [], "the limit is 20,000"),
     ],
-    ids=range(28),
+    ids=range(30),
 )
 def test_an_unclear_file_is_refused_with_its_place(content, options, message, tmp_path):
     assert message in latentia("fit", saved(tmp_path, content), "-k", "1", *options).refusal()
 
 
 @pytest.mark.parametrize("odd", ["x", "<5", "1O", "5.5.", "#DIV/0!", "5 kg", "2024-01-03", "5-6"])
-@pytest.mark.parametrize("row", [0, 7, 299])
-@pytest.mark.parametrize("values", [np.arange(300) % 4, np.arange(300) / 8], ids=["few", "many"])
-def test_one_odd_cell_never_makes_categories(odd, row, values, tmp_path):
+@pytest.mark.parametrize(("row", "step", "levels"), [(0, 1, 4), (7, 0.5, 3), (299, 0.125, 300)])
+def test_one_odd_cell_never_makes_categories(odd, row, step, levels, tmp_path):
+    values = np.arange(300) % levels * step
     table = pd.DataFrame({"z": np.arange(300) % 7 / 4, "x": values.astype(str)})
     table.loc[row, "x"] = odd
     message = latentia("fit", saved(tmp_path, table.to_csv(index=False))).refusal()

@@ -21,11 +21,20 @@ def load(path: Path) -> Any:
     return model.mixture_ if isinstance(model, EMImputer) else model
 
 
-def read_for(model: Any, path: Path, options: Reading, sequence: str) -> Table:
+def read_for(model: Any, path: Path, options: Reading, sequence: str) -> tuple[Table, str]:
+    """The table and its sequence column, if it has one: by default, the one in the model's fit."""
     if sequence and not assigning.is_hmm(model):
         raise ValueError("--sequence is for a hidden Markov model, and this is none.")
     with console.progress("Reading"):
-        return reading.read(path, options)
+        table = reading.read(path, options)
+    if sequence:
+        return table, table.find(sequence, "--sequence")
+    if (fitted := getattr(model, "_sequence", None)) is not None:
+        try:
+            return table, table.find(str(fitted), "")
+        except ValueError:
+            table.notes.append(f"There is no column {fitted!r}, so the rows are one sequence.")
+    return table, ""
 
 
 def predict(
@@ -33,10 +42,10 @@ def predict(
 ) -> None:
     destinations.check_table(out, [source, path])
     model = load(source)
-    table = read_for(model, path, options, sequence)
+    table, sequence = read_for(model, path, options, sequence)
     used = table if assigning.is_hmm(model) and not sequence else table.without_blank_rows()
     with console.library(used), console.progress("Predicting"):
-        arguments = {"sequence": choosing.sequence(used, sequence)} if sequence else {}
+        arguments = {"sequence": choosing.sequence(used, sequence).to_numpy()} if sequence else {}
         X = matching.match(used, model, sequence).X
         result = assigning.assigned(table, used, model, X, every, **arguments)
     console.say(*table.notes)

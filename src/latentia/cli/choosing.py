@@ -1,5 +1,6 @@
 """Which columns of a table are fitted, and with which families."""
 
+import re
 import unicodedata
 import warnings
 from collections import defaultdict
@@ -24,6 +25,8 @@ _FAMILIES: dict[str, Any] = {
     "exponential": families.Exponential,
     "gamma": families.Gamma,
 }
+_INDEX_NAME = re.compile(r"__index_level_\d+__|Unnamed: 0|rownames")
+_FEWEST_RISES = 20
 _EVERY = ""  # in place of a column's name, for a bare family
 
 
@@ -40,7 +43,7 @@ class Chosen(NamedTuple):
         return [f"Left out: {inputs.listing(reasons, 30)}"] if reasons else []
 
 
-def choose(table: Table, choice: Choice, **roles: str) -> Chosen:
+def choose(table: Table, choice: Choice, *, in_time: bool = False, **roles: str) -> Chosen:
     """`roles` gives the columns that other options, such as --labels, have taken."""
     wanted = [table.find(name, "--columns") for name in names(choice.columns)]
     ignored = [table.find(name, "--ignore") for name in names(choice.ignore)]
@@ -52,6 +55,7 @@ def choose(table: Table, choice: Choice, **roles: str) -> Chosen:
     left_out = {name: "not in --columns" for name in table.cells.columns if wanted}
     left_out = {name: why for name, why in left_out.items() if name not in [*wanted, *taken]}
     left_out |= dict.fromkeys(ignored, "ignored")
+    sequences = sequence(table, roles["sequence"]).rank("dense") if roles.get("sequence") else None
     columns = []
     for name in wanted or table.cells.columns:
         if name in left_out or name in taken:
@@ -60,6 +64,8 @@ def choose(table: Table, choice: Choice, **roles: str) -> Chosen:
         column = _column(table, name, named.get(name, named.get(_EVERY)), asked)
         if isinstance(column, str):
             left_out[name] = column
+        elif in_time and not asked and _is_time(column, sequences):
+            left_out[name] = "time"
         else:
             columns.append(column)
     if not columns:
@@ -87,13 +93,22 @@ def labels(table: Table, name: str) -> Array:
     return values.fill_null(-1).cast(pl.Int64, strict=False).to_numpy()
 
 
-def sequence(table: Table, name: str) -> Array:
-    """A number for each row, which the rows of one sequence share."""
+def sequence(table: Table, name: str) -> pl.Series:
+    """The name of each row's sequence."""
     text = table.text(table.find(name, "--sequence"))
     if text.has_nulls():
         where = table.line(text.is_null().arg_true()[0])
-        raise ValueError(f"--sequence: column {name!r} is missing in {where}. Each row needs one.")
-    return text.rank("dense").to_numpy()
+        raise ValueError(f"Column {name!r} is missing in {where}. Each row needs a sequence.")
+    return text
+
+
+def _is_time(column: pl.Series, sequences: pl.Series | None) -> bool:
+    """Whether a column rises at each step, so that states fitted to it would be mere periods."""
+    if not column.dtype.is_numeric():
+        return False
+    steps = pl.DataFrame({"value": column, "sequence": sequences})
+    rose = steps.select(pl.col("value").diff().over("sequence") > 0).to_series()
+    return rose.count() >= _FEWEST_RISES and bool(rose.all())
 
 
 def _named_families(table: Table, option: str) -> dict[str, str]:
@@ -117,9 +132,15 @@ def _column(table: Table, name: str, kind: str | None, asked: bool) -> pl.Series
         return "empty"
     if column.dtype.is_nested() or column.dtype == pl.Binary:
         return "neither numbers nor text"
-    if not asked and column.dtype == pl.Categorical and column.n_unique() == len(column) > 2:
-        return "identifier"
-    return column
+    return "identifier" if not asked and _names_rows(table, column) else column
+
+
+def _names_rows(table: Table, column: pl.Series) -> bool:
+    """Whether a column is codes, or the row numbers that pandas and R write, with none repeated."""
+    unnamed = column.name == table.cells.columns[0] and not table.header[0].strip()
+    index = unnamed or _INDEX_NAME.fullmatch(column.name)
+    numbers = index and column.dtype.is_numeric() and (column % 1 == 0).all()
+    return bool(numbers or column.dtype == pl.Categorical) and column.n_unique() == len(column) > 2
 
 
 def _plan(X: pl.DataFrame, named: dict[str, str], weights: Array | None) -> Chosen:

@@ -101,7 +101,7 @@ def predict(
     file
         A table with the model's columns, in any order; - is standard input.
     sequence
-        For an HMM, a column that says which sequence each row is in.
+        For an HMM, the column of sequences, if its name is not the one in the fit.
     probabilities
         Add the probability of every component, not only of the row's own.
     out
@@ -140,7 +140,7 @@ def impute(
     model
         Use this saved model, or folder from `fit --out`, instead of fitting one.
     sequence
-        For a saved HMM, a column that says which sequence each row is in.
+        For a saved HMM, the column of sequences, if its name is not the one in the fit.
     seed
         Seeds the starts. The default is 0.
     out

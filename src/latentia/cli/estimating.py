@@ -7,6 +7,7 @@ from latentia.cli import console
 from latentia.cli.choosing import Chosen
 from latentia.estimators import inputs
 from latentia.estimators.gaussian_mixture import GaussianMixture
+from latentia.estimators.hmm.general import HMM
 from latentia.estimators.kmeans import KMeans
 from latentia.estimators.mixture import Mixture
 from latentia.estimators.selection import select
@@ -61,8 +62,6 @@ def _usual_counts(kind: str, labels: Any) -> range:
 
 def _estimator(asked: Model, chosen: Chosen) -> Any:
     if asked.kind == "hmm":
-        from latentia.estimators.hmm.general import HMM
-
         return HMM(1, chosen.family, random_state=asked.seed)
     if chosen.all_gaussian:
         return GaussianMixture(noise=asked.noise, random_state=asked.seed)

@@ -35,23 +35,22 @@ def run(
     model = source and applying.load(source)
     if source and not hasattr(model, "impute"):
         raise ValueError(f"A {type(model).__name__} cannot fill cells. Leave --model out.")
-    table = applying.read_for(model, path, options, sequence)
-    notes = list(table.notes)
+    table, sequence = applying.read_for(model, path, options, sequence)
+    left_out: list[str] = []
     if model is None:
         used = table.without_blank_rows()
         with console.library(used):
             chosen = choosing.choose(used, choice)
-            notes += chosen.notes
-            model = _fit(chosen, components, estimating.checked_seed(seed))
+            left_out = chosen.notes
+            if table.blank.any() or any(column.has_nulls() for column in chosen.X):
+                model = _fit(chosen, components, estimating.checked_seed(seed))
     counts: dict[str, int] = {}
     if model is not None:
         with console.library(table), console.progress("Filling"):
             table, counts = _filled(table, model, sequence)
     total, each = sum(counts.values()), listing([f"{n} ({count:,})" for n, count in counts.items()])
-    notes.append(
-        f"Filled {total:,} cell{'s' * (total > 1)}: {each}" if total else "No cell to fill."
-    )
-    console.say(*notes)
+    done = f"Filled {total:,} cell{'s' * (total > 1)}: {each}" if total else "Filled no cell."
+    console.say(*dict.fromkeys(table.notes), *left_out, done)
     destinations.deliver(table, out)
 
 
@@ -62,16 +61,13 @@ def _fit(chosen: choosing.Chosen, components: int | None, seed: int) -> Any:
 
 def _filled(table: Table, model: Any, sequence: str) -> tuple[Table, dict[str, int]]:
     """The table with its holes filled, and how many there were in each column."""
-    arguments = {"sequence": choosing.sequence(table, sequence)} if sequence else {}
+    arguments = {"sequence": choosing.sequence(table, sequence).to_numpy()} if sequence else {}
     matched = matching.match(table, model, sequence)
     result, cells, counts = model.impute(matched.X, **arguments), table.cells, {}
     for j, column in enumerate(matched.columns):
         if len(rows := column.missing.arg_true()):
-            fills = pl.Series(
-                result[rows.to_numpy(), j].tolist()
-                if isinstance(result, np.ndarray)
-                else result[:, j].gather(rows)
-            )
+            fills = result[rows.to_numpy(), j]
+            fills = pl.Series(fills.tolist()) if isinstance(fills, np.ndarray) else fills
             write = _as_categories if column.categorical else _as_numbers
             cells = cells.with_columns(
                 _patched(cells[column.name], rows, write(table, column, fills))

@@ -36,14 +36,21 @@ def run(
         choice = replace(choice, family="gaussian")
     with console.progress("Reading"):
         table = reading.read(path, options, keep_text=out is not None)
-    used = table if model.kind == "hmm" and not sequence else table.without_blank_rows()
+    in_time = model.kind == "hmm"
+    used = table if in_time and not sequence else table.without_blank_rows()
     arguments: dict[str, Any] = {}
     with console.library(used) as messages:
         with console.progress("Reading"):
-            chosen = choosing.choose(used, choice, labels=labels, sequence=sequence)
+            chosen = choosing.choose(
+                used, choice, in_time=in_time, labels=labels, sequence=sequence
+            )
         notes = table.notes + chosen.notes
-        if sequence:
-            arguments["sequence"] = choosing.sequence(used, sequence)
+        if sequence:  # as a column, so that the saved model knows its name
+            names = choosing.sequence(used, sequence)
+            chosen, arguments["sequence"] = (
+                chosen._replace(X=chosen.X.with_columns(names)),
+                names.name,
+            )
         if labels:
             arguments["labels"] = choosing.labels(used, labels)
             codes, classes = inputs.read_labels(arguments["labels"], len(chosen.X), "labels")

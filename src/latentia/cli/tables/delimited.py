@@ -16,7 +16,7 @@ from latentia.cli.tables import layout, notation
 
 # With only a few letters to go by, other code pages are guessed wrong more often than right.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_SEPARATORS = ",;\t| "
+_SEPARATORS = ",;\t|"
 _SAMPLE_LINES, _SAMPLE_BYTES = 60, 30_000
 _PLAIN_FLOAT = re.compile(r"(-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?)?")
 
@@ -67,7 +67,9 @@ def _separator(content: bytes, asked: str) -> str:
         if len(asked.encode()) != 1 or asked in '"\r\n':
             raise ValueError(f"--separator takes one character, or tab; not {asked!r}.")
         return asked
-    sample = [line.strip("\r\n").replace("\0", "") for line in islice(_text_lines(content), _SAMPLE_LINES)]
+    sample = [
+        line.strip("\r\n").replace("\0", "") for line in islice(_text_lines(content), _SAMPLE_LINES)
+    ]
     sample = [line for line in sample if line.strip()]
     if declared := re.fullmatch(r'"?sep=([,;\t|])"?', sample[0]):
         return declared[1]
@@ -79,8 +81,9 @@ def _separator(content: bytes, asked: str) -> str:
     from clevercsv import Detector  # slow to import, and other formats do without it
 
     fewer = max(_SAMPLE_BYTES // max(map(len, sample)), 5)
+    spaces = " " if all(" " in line for line in sample) else ""
     whole = [line for line in sample if line.count('"') % 2 == 0] or sample
-    dialect = Detector().detect("\n".join(whole[:fewer]), delimiters=list(_SEPARATORS))
+    dialect = Detector().detect("\n".join(whole[:fewer]), delimiters=[*_SEPARATORS, *spaces])
     return (dialect and dialect.delimiter) or ","
 
 

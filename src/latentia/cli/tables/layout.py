@@ -14,6 +14,7 @@ from latentia.cli.tables.notation import is_missing, is_number
 from latentia.engine import Array
 
 HEAD_ROWS = 200  # the header is sought among these
+_SAMPLE_CELLS = 10_000
 _MOST_SUBHEADERS, _MOST_FOOTER_ROWS = 3, 20
 _TOTAL = re.compile(r"(grand )?(totals?|totale|sum|summe|gesamt|mean|average)\W*", re.IGNORECASE)
 _NOTE = re.compile(r"[*#©†`]|(sources?|notes?)\b|.*: ", re.IGNORECASE)
@@ -92,13 +93,19 @@ def _starts_with_data(rows: Sequence[Row]) -> bool:
     return _is_data(first, numeric) and (all(words) or fractions)
 
 
-def count_subheaders(grid: Grid) -> int:
+def count_subheaders(grid: Grid, missing: list[str]) -> int:
     """How many of the first rows go on with the header, as a row of units does."""
     head = _as_text(grid.cells[:HEAD_ROWS])
     numeric = _numeric_columns(head)
     for at, row in enumerate(head[:_MOST_SUBHEADERS]):
-        words = [j for j in numeric if not is_missing(row[j])]
+        words = [j for j in numeric if not (is_missing(row[j]) or row[j].lower() in missing)]
         if len(words) < 2 or _has_numbers(row, numeric):
+            return at
+        # Cells such as <0.5, or ones that come again, are values.
+        again = (
+            cell and cell == other[j] for other in head[at + 1 :] for j, cell in enumerate(row)
+        )
+        if any(again) or any(row[j][0] in "<>" for j in words):
             return at
     return min(_MOST_SUBHEADERS, len(head) - 1)
 
@@ -172,12 +179,12 @@ def _as_text(cells: pl.DataFrame) -> list[Row]:
 
 
 def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def _numeric_columns(rows: Sequence[Row]) -> set[int]:
     lead: Counter[int] = Counter()
-    for row in rows:
+    for row in rows[-max(_SAMPLE_CELLS // max(map(len, rows), default=1), 20) :]:
         for j, cell in enumerate(row):
             if not is_missing(cell):
                 lead[j] += 1 if is_number(cell) else -1

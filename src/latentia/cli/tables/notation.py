@@ -12,6 +12,7 @@ MISSING_NUMBER = (
     *("none", "nil", "missing", "unknown", "nd", "n.d.", "k.a.", "#nv"),
     *(".", "..", "...", "-", "--", "---", "\u2013", "\u2014"),
 )
+_ANY_MISSING = frozenset(MISSING + MISSING_NUMBER)
 MARKS = {"point": ".", "comma": ","}
 UNIT = "[%$€£¥₹]"
 
@@ -55,7 +56,7 @@ def is_number(cell: str) -> bool:
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in MISSING + MISSING_NUMBER
+    return cell.lower() in _ANY_MISSING
 
 
 def parse(text: pl.Series, mark: str) -> pl.Series:

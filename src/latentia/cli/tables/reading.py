@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from latentia.cli.options import Reading
+from latentia.cli.options import Reading, names
 from latentia.cli.tables import delimited, layout, workbook
 from latentia.cli.tables.table import Table, plain_text
 
@@ -64,8 +64,15 @@ def _check_width(width: int) -> None:
         raise ValueError(f"it has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
 
 
+def _check_names(columns: list[str]) -> None:
+    _check_width(len(columns))
+    for name in columns:
+        if name == "*" or (name.startswith("^") and name.endswith("$")):  # patterns, to polars
+            raise ValueError(f"a column cannot have the name {name!r}. Rename it.")
+
+
 def _from_frame(frame: pl.DataFrame, options: Reading) -> Table:
-    _check_width(frame.width)
+    _check_names(frame.columns)
     if frame.is_empty():
         raise ValueError("it has no rows.")
     lines, blank = np.arange(1, len(frame) + 1), np.zeros(len(frame), bool)
@@ -83,13 +90,14 @@ def _from_workbook(content: bytes, options: Reading) -> Table:
 
 
 def _from_grid(grid: layout.Grid, options: Reading, unit: str) -> Table:
-    _check_width(len(grid.header))
+    columns = layout.column_names(plain_text(pl.Series(grid.header)).to_list())
+    _check_names(columns)
     blank = layout.blank_rows(grid.cells)
     if blank.all():
         raise ValueError("it has a header but no rows.")
     last = len(blank) - int(blank[::-1].argmin())
     end = last - layout.count_footer(grid.rows(slice(last)))
-    start = min(layout.count_subheaders(grid), end - 1)
+    start = min(layout.count_subheaders(grid, names(options.missing.lower())), end - 1)
     skipped: dict[str, Any] = {
         "above the header": grid.title,
         "below the header": grid.lines[:start],
@@ -108,5 +116,5 @@ def _from_grid(grid: layout.Grid, options: Reading, unit: str) -> Table:
     grid, blank = grid.rows(kept), blank[kept]
     layout.check_widths(grid, blank)
     cells = grid.cells[:, : len(grid.header)]
-    cells.columns = layout.column_names(plain_text(pl.Series(grid.header)).to_list())
+    cells.columns = columns
     return Table(cells, grid.header, grid.lines, blank, options, unit, notes)

@@ -193,13 +193,18 @@ class Table:
         either = text.str.contains("[.,]") & notation.fits(text, ".") & notation.fits(text, ",")
         if not either.any():
             return "."
+        row = either.arg_true()[0]
+        if self._file_mark == ",":
+            self.notes.append(
+                f"Read {text[row]!r} in column {name!r} as {notation.parse(text, ',')[row]:g}, "
+                "since other columns have decimal commas."
+            )
         if self._file_mark:
             return self._file_mark
         # 1.234 is the plain way to write a fraction, but not after semicolons, nor beside 950.
         hundreds = text.str.contains("^-?[0-9]{3}$").any()
         if not (self.dialect.separator == ";" or hundreds or text.str.contains(",").any()):
             return "."
-        row = either.arg_true()[0]
         raise ValueError(
             f"Column {name!r} has {text[row]!r} in {self.line(row)}, and nothing in the file "
             "tells whether that mark separates thousands or decimals. Name the decimal mark with "

@@ -106,6 +106,10 @@ def _plain_numbers(table: Table, column: pl.Series) -> pl.Series | None:
     """In a column of text that is mostly numbers, those that lose nothing as floats."""
     if table.has_types or column.dtype != pl.String:
         return None
+    if notation.plain_mark(column[:1000].to_list()):
+        fractions = notation.parse_plain(column, table.options.decimal)
+        if fractions is not None and fractions.count() == column.count():
+            return fractions
     text = table.text(column.name, among_numbers=True)
     mark = table.notation_of(column.name).mark
     plain = text.str.contains(rf"^-?(0|[1-9][0-9]{{0,14}})([{mark}][0-9]+)?([eE][-+]?[0-9]+)?$")
@@ -120,7 +124,10 @@ def _with_types(table: Table) -> pl.DataFrame:
     columns = []
     for column in table.cells:
         numbers = _plain_numbers(table, column)
-        if numbers is not None and numbers.count() == table.text(column.name, True).count():
+        if numbers is not None and (
+            numbers.count() == column.count()
+            or numbers.count() == table.text(column.name, among_numbers=True).count()
+        ):
             column = numbers
         columns.append(column)
     return pl.DataFrame(columns)
