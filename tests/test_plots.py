@@ -284,9 +284,9 @@ def test_a_long_series_is_pooled_without_losing_a_spike(sticky, ax):
     long = X.loc[X.index.repeat(200)].reset_index(drop=True)
     long.loc[777, "y"] = -6
     plot.regimes(model, long, ax=ax)
-    np.testing.assert_array_equal(banded(ax, 200 * np.arange(100) + 100), states)
-    assert len(ax.patches[0].get_data().baseline) == 400
-    assert ax.patches[0].get_data().baseline.min() == -6
+    np.testing.assert_array_equal(banded(ax, 200 * np.arange(100) + 90), states)
+    lows, highs = (line.get_ydata() for line in ax.lines)
+    assert (len(lows), lows.min(), highs.max()) == (300, -6, X.y.max())
 
 
 def test_users_text_is_not_mathematics(iris, species):

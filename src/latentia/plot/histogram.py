@@ -97,7 +97,7 @@ def _histogram(ax: Axes, view: View, rows: Rows, column: Column, low: float, hig
     bins = np.minimum(((values[inside] - edges[0]) / width).astype(np.intp), count - 1)
     cells = np.bincount((groups[inside] + 1) * count + bins, weights[inside], (view.k + 1) * count)
     tops = cells.reshape(-1, count).cumsum(axis=0) / (weights.sum() * width)
-    if column.density is not None or view.k > _MOST_CURVES:
+    if column.density is not None or view.k > len(style.PALETTE):
         ax.stairs(tops[-1], edges, fill=True, color=style.FAINT)
     else:
         for k in range(view.k):

@@ -14,7 +14,7 @@ from latentia.plot.rows import Rows, look
 from latentia.plot.view import View, kind_of
 
 MOST_STEPS = 1500  # that are drawn one by one
-_BUCKETS = 400
+_BUCKETS = 300
 _MOST_BREAKS = 60
 _MOST_TICKS = 20
 
@@ -32,7 +32,7 @@ def regimes(
     """One column over time, on bands that show the decoded states.
 
     Sequences follow each other, with a line between them. Beyond 1,500 steps, runs of steps are
-    pooled: the curve becomes their range, and each band is split by the states' shares.
+    pooled: two curves give their range, and each band is split by the states' shares.
 
     Parameters
     ----------
@@ -83,8 +83,9 @@ def draw_regimes(
     cuts = np.linspace(0, len(shown), (_BUCKETS if pooled else len(shown)) + 1).round().astype(int)
     _bands(ax, view, states, cuts, edges[cuts])
     if pooled:
-        lows, highs = (extreme.reduceat(values, cuts[:-1]) for extreme in (np.fmin, np.fmax))
-        ax.stairs(highs, edges[cuts], baseline=lows, fill=True, color=style.INK, alpha=0.4)
+        middles = (edges[cuts[:-1]] + edges[cuts[1:]]) / 2
+        for extreme in (np.fmin, np.fmax):
+            ax.plot(middles, extreme.reduceat(values, cuts[:-1]), color=style.INK, linewidth=0.6)
     else:
         if column.categories is None:
             parted = (np.insert(series, breaks, np.nan) for series in (places, values))

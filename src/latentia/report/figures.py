@@ -11,7 +11,7 @@ import matplotlib.style
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from latentia.plot import contrasts, curves, histogram, marks, scatter, timeline
+from latentia.plot import contrasts, curves, histogram, marks, scatter, style, timeline
 from latentia.plot.rows import Rows
 from latentia.plot.view import View
 
@@ -43,7 +43,7 @@ def _of_time(view: View, rows: Rows) -> Iterator[Picture]:
         return
     views = [("States over time", "The background shows the state at each step.", slice(None))]
     if len(rows) > timeline.MOST_STEPS:
-        pooled = "Runs of steps, pooled: the range of values in grey, over the states' shares."
+        pooled = "Runs of steps, pooled: the lowest and highest values, over the states' shares."
         views = [
             ("States over time", pooled, slice(None)),
             (f"The first {_CLOSE_UP} steps", views[0][1], slice(_CLOSE_UP)),
@@ -71,19 +71,20 @@ def _of_data(view: View, rows: Rows) -> Iterator[Picture]:
         figure = _figure(height=contrasts.height(features))
         contrasts.draw_profiles(figure.add_subplot(), view, features)
         yield _picture(figure, "data", "Profiles", f"How the {noun}s differ, column by column.")
-    if len(numeric) >= 3:
-        figure, d = _figure(8, 6.8), len(numeric)
+    if len(numeric) >= 3 and len(view.in_use) <= len(style.PALETTE):
+        figure, d = Figure((8, 6.8)), len(numeric)
+        figure.subplots_adjust(0.12, 0.1, 0.98, 0.97, 0.1, 0.14)  # solving for it takes a second
         scatter.draw_pairs(figure.subplots(d, d), view, rows, numeric, 0.95, 1500)
         caption = "Each column by itself, and against each other one."
         if d < len(view.numeric):
             caption += f" These are the {d} of {len(view.numeric):,} that best tell {noun}s apart."
         yield _picture(figure, "data", "Pairs of columns", caption)
         return
-    columns = numeric or dict.fromkeys(f.column for f in view.telling(_MOST_DENSITIES))
-    for column in columns:
+    telling = view.telling(_MOST_DENSITIES, numeric or None)
+    for column in dict.fromkeys(feature.column for feature in telling):
         figure = _figure()
         histogram.draw_density(figure.add_subplot(), view, rows, column)
-        caption = f"The column's values, split by {noun}."
+        caption = "How the column's values are distributed."
         if column.categories is None and column.density is not None:
             caption = f"The data in grey, each {noun} in colour, and their sum dashed."
         yield _picture(figure, "data", column.label, caption)
@@ -110,6 +111,6 @@ def _picture(figure: Figure, section: str, title: str, caption: str) -> Picture:
     """SVG, in which only the dots are pixels."""
     image = io.BytesIO()
     blank = dict.fromkeys(("Date", "Creator", "Format", "Type"))
-    figure.savefig(image, format="svg", dpi=130, metadata=blank)
+    figure.savefig(image, format="svg", dpi=120, metadata=blank)
     source = Markup("data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode())
     return Picture(section, title, caption, source, figure.get_figwidth() > _WIDTH)

@@ -1,0 +1,178 @@
+"""The report's content, read back from its HTML."""
+
+import base64
+import re
+from html.parser import HTMLParser
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from conftest import DATA
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.exceptions import ConvergenceWarning
+
+import latentia as lt
+from latentia.families import Bernoulli, Regression
+from latentia.report import figures, words
+
+QUICK = {"random_state": 0, "n_init": 2}
+
+
+class Page(HTMLParser):
+    """All the text, and each table's rows of cells by the table's id."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tables, self.pieces, self.cells = {}, [], None
+        self.feed(html)
+        self.text = " ".join(" ".join(self.pieces).split())
+
+    def handle_starttag(self, tag, attributes):
+        if tag == "table":
+            self.rows = self.tables[dict(attributes)["id"]] = []
+        elif tag == "tr":
+            self.rows.append([])
+        elif tag in ("td", "th"):
+            self.cells = self.rows[-1]
+            self.cells.append("")
+
+    def handle_endtag(self, tag):
+        self.cells = None if tag in ("td", "th") else self.cells
+
+    def handle_data(self, data):
+        self.pieces.append(data)
+        if self.cells is not None:
+            self.cells[-1] = f"{self.cells[-1]} {data.strip()}".strip()
+
+    def numbers(self, table):
+        """The numbers in each cell of each row of the body, by the row's name."""
+        pattern = r"-?\d[\d,]*\.?\d*(?:e[-+]\d+)?"
+        return {
+            name: [[float(n.replace(",", "")) for n in re.findall(pattern, cell)] for cell in cells]
+            for name, *cells in self.tables[table][1:]
+        }
+
+
+@pytest.fixture
+def report(monkeypatch):
+    """Without the plots, which take most of the time and have their own tests."""
+    monkeypatch.setattr(figures, "draw", lambda view, rows: [])
+    return lambda *arguments, **options: Page(lt.report.html(*arguments, **options))
+
+
+def test_the_penguins(penguins, report):
+    X = penguins.iloc[:, 2:6]
+    model = lt.select(lt.GaussianMixture(random_state=0), X, [2, 3, 4], "full")
+    page = report(model, X, left_out={"sex": "ignored"}, row_name=lambda row: f"line {row + 2}")
+    assert f"BIC {model.bic(X):,.1f}" in page.text
+    assert "best of 3 candidates with 2 to 4 components, by BIC" in page.text
+    assert "Left out sex (ignored)" in page.text
+    assert "Missing: 8 cells (0.6%), in 2 rows." in page.text
+    assert "Read this first" not in page.text
+
+    sizes, values = page.numbers("sizes"), page.numbers("values")
+    assert [row[0][0] for row in sizes.values()] == pytest.approx(100 * model.weights_, abs=0.06)
+    assert [row[2][0] for row in sizes.values()] == np.bincount(model.labels_).tolist()
+    for j, name in enumerate(X):
+        assert [cell[0] for cell in values[name]] == pytest.approx(model.means_[:, j], rel=1e-3)
+        spreads = model.covariances_[:, j, j] ** 0.5
+        assert [cell[-1] for cell in values[name]] == pytest.approx(spreads, rel=0.01)
+
+    certainty = model.predict_proba(X).max(axis=1)
+    least = np.argsort(np.where(X.isna().all(axis=1), 1, certainty))[:12]
+    listed = page.numbers("uncertain")
+    assert list(listed) == [f"line {row + 2}" for row in least]
+    for row, cells in zip(least, listed.values(), strict=True):
+        assert cells[:2] == [[model.labels_[row]], [round(100 * certainty[row], 1)]]
+        assert [cell[0] for cell in cells[4:]] == X.iloc[row].tolist()
+
+
+def test_labels_and_weights_count(iris, species, report):
+    labels = np.where(np.arange(150) % 2, None, np.array(["se", "ve", "vi"])[species])
+    weights = np.where(np.arange(150) % 3, 2, 0)
+    model = lt.GaussianMixture(3, **QUICK).fit(iris, labels=labels, sample_weight=weights)
+    page = report(model, iris, labels=labels, sample_weight=weights)
+    assert list(page.numbers("sizes")) == ["0: se", "1: ve", "2: vi"]
+    assert "The class of 75 rows was known" in page.text
+    rows = [int(name.split()[1]) for name in page.numbers("uncertain")]
+    assert rows
+    assert all(row % 2 and row % 3 for row in rows)
+
+
+def test_warnings_appear_once(iris, report):
+    with pytest.warns(ConvergenceWarning):
+        model = lt.GaussianMixture(3, max_iter=2, **QUICK).fit(iris)
+    assert model.message_ in report(model, iris, notes=["Line 3 was blank."]).text
+    page = report(model, iris, notes=[model.message_.replace("max_iter", "--iterations")])
+    assert page.text.count("did not converge") == 1
+    assert "Fit stopped early" in page.text
+
+
+def test_kmeans(iris, report):
+    model = lt.KMeans(3, **QUICK).fit(iris)
+    page, distances = report(model, iris), np.sort(model.transform(iris), axis=1)
+    closest = (distances[:, 0] / distances[:, 1]).argmax()
+    name, cells = next(iter(page.numbers("uncertain").items()))
+    assert name == f"row {closest}"
+    assert cells[1] + cells[3] == pytest.approx(distances[closest, :2], rel=1e-3)
+    spreads = [iris[model.labels_ == k, 2].std() for k in range(3)]
+    assert [cell[-1] for cell in page.numbers("values")["column 2"]] == pytest.approx(spreads, 0.01)
+
+
+def test_an_hmm(report):
+    X = pl.read_csv(DATA / "earthquakes.csv")[:, 1:]
+    model = lt.PoissonHMM(2, **QUICK).fit(X, [50, 57])
+    page = report(model, X, lengths=[50, 57])
+    chain = np.array([[cell[0] for cell in row] for row in page.numbers("transitions").values()])
+    expected = np.column_stack([100 * model.transmat_, model.dwell_times(), 100 * model.startprob_])
+    np.testing.assert_allclose(chain, expected, atol=0.051)
+    least = model.predict_proba(X, [50, 57]).max(axis=1).argmin()
+    assert next(iter(page.numbers("uncertain"))) == f"row {least}"
+    assert "2 sequences" in page.text
+
+
+def test_coefficients_and_shares(report):
+    X = pd.read_csv(DATA / "tonedata.csv")
+    model = lt.Mixture(2, Regression("tuned"), **QUICK).fit(X)
+    slopes = report(model, X).numbers("values")["tuned: slope on stretchratio"]
+    assert [cell[0] for cell in slopes] == pytest.approx(model.params_.coefficients[:, 1], abs=1e-3)
+
+    X = pd.read_csv(DATA / "carcinoma.csv")
+    model = lt.Mixture(2, Bernoulli(), **QUICK).fit(X)
+    shares = [cell[0] for cell in report(model, X).numbers("values")["B"]]
+    assert shares == pytest.approx(100 * model.params_.probabilities[:, 1], abs=0.051)
+
+
+def test_emptied_components_are_not_listed(rng, report):
+    X = rng.normal(size=(300, 2)) + np.repeat([[0], [9]], 150, axis=0)
+    page = report(lt.BayesianGaussianMixture(n_components=6, random_state=0).fit(X), X)
+    assert list(page.numbers("sizes")) == ["0", "1"]
+    assert "BIC" not in page.text
+
+
+@pytest.mark.parametrize(("n", "d", "k"), [(200_000, 2, 2), (3000, 200, 60)])
+def test_the_page_stays_small(n, d, k, rng):
+    means = rng.normal(0, 2, (k, d))
+    model = lt.GaussianMixture.from_parameters(np.full(k, 1 / k), means, np.ones(k), "spherical")
+    X = model.sample(n, random_state=0)[0]
+    X[rng.random(X.shape) < 0.02] = np.nan
+    html = lt.report.html(model, X)
+    assert len(html) < 1_200_000
+    assert f"Missing: {np.isnan(X).sum():,} cells" in html
+
+
+def test_the_users_matplotlib_style_does_not_matter(iris):
+    model = lt.KMeans(2, **QUICK).fit(iris[:, :1])
+    plain = lt.report.html(model, iris[:, :1])
+    with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "black"}):
+        assert lt.report.html(model, iris[:, :1]) == plain
+    assert b">column 0<" in base64.b64decode(re.search(r"base64,([^\"]*)", plain)[1])
+
+
+@given(st.floats(-1e14, 1e14), st.floats(1e-12, 1e12))
+def test_a_number_is_written_to_its_unit(value, unit):
+    written = float(words.number(value, unit).replace(",", ""))
+    assert abs(written - value) <= max(0.06 * unit, 1e-15 * abs(value))
