@@ -2,17 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test bench
+.PHONY: demo test docs bench
 
 demo: $(VENV)/.base
-	$(BIN)/latentia fit examples/data/penguins.csv -k 3 --ignore species,sex,year
+	$(BIN)/latentia fit examples/data/penguins.csv -k 3 --ignore species,island,sex,year --out demo
 
-test: $(VENV)/.dev
+test: $(VENV)/.dev docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto
+
+docs: $(VENV)/.dev
+	$(BIN)/mkdocs build --strict
 
 # Also needs R with mclust and MASS. Run nothing else meanwhile.
 bench: $(VENV)/.bench

@@ -10,27 +10,11 @@ import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.patches import Ellipse
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import StratifiedKFold
 
 import latentia as lt
-
-COLOURS = ["#0072b2", "#e69f00", "#009e73"]
-
-
-def sepal_covariance(model: lt.GaussianMixture, k: int) -> np.ndarray:
-    own = model.covariances_ if model.covariance_type == "tied" else model.covariances_[k]
-    return (own if np.ndim(own) == 2 else own * np.eye(4))[:2, :2]
-
-
-def draw_ellipse(ax: Axes, mean: np.ndarray, covariance: np.ndarray, colour: str) -> None:
-    """The contour at two standard deviations."""
-    variances, axes = np.linalg.eigh(covariance)
-    angle = np.degrees(np.arctan2(axes[1, 0], axes[0, 0]))
-    ax.add_patch(Ellipse(mean, *4 * np.sqrt(variances), angle=angle, color=colour, alpha=0.2))
 
 
 def main(output: str = "iris_covariances.png") -> None:
@@ -38,7 +22,7 @@ def main(output: str = "iris_covariances.png") -> None:
     X, y = iris.data, iris.target
     train, test = next(StratifiedKFold(n_splits=4).split(X, y))
     figure, panels = plt.subplots(
-        2, 2, figsize=(9, 7), sharex=True, sharey=True, layout="constrained"
+        2, 2, figsize=(9, 6.8), sharex=True, sharey=True, layout="constrained"
     )
 
     for ax, kind in zip(panels.flat, ["spherical", "diag", "tied", "full"], strict=True):
@@ -51,15 +35,16 @@ def main(output: str = "iris_covariances.png") -> None:
             f"{kind}: training accuracy {seen:.1f}%, test accuracy {unseen:.1f}%, {model.status_}"
         )
 
-        for k, colour in enumerate(COLOURS):
-            draw_ellipse(ax, model.means_[k, :2], sepal_covariance(model, k), colour)
-            name = iris.target_names[k]
+        lt.plot.ellipses(model, columns=[0, 1], ax=ax).get_legend().remove()
+        for k, name in enumerate(iris.target_names):
+            colour = lt.plot.colour(k)  # by true species, so that mistakes show
             ax.scatter(*X[train][y[train] == k, :2].T, s=6, color=colour, label=name)
             ax.scatter(
                 *X[test][y[test] == k, :2].T, marker="x", color=colour, label=f"{name}, test"
             )
         ax.set_title(f"{kind}: training {seen:.1f}%, test {unseen:.1f}%")
         ax.set(xlabel=iris.feature_names[0], ylabel=iris.feature_names[1], aspect="equal")
+        ax.set(xlim=(3.6, 8.4), ylim=(1.6, 4.6))
         ax.label_outer()
 
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)

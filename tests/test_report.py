@@ -146,9 +146,10 @@ def test_coefficients_and_shares(report):
     assert shares == pytest.approx(100 * model.params_.probabilities[:, 1], abs=0.051)
 
 
-def test_emptied_components_are_not_listed(rng, report):
+@pytest.mark.parametrize("kind", [lt.BayesianGaussianMixture, lt.VariationalGaussianHMM])
+def test_emptied_components_are_not_listed(kind, rng, report):
     X = rng.normal(size=(300, 2)) + np.repeat([[0], [9]], 150, axis=0)
-    page = report(lt.BayesianGaussianMixture(n_components=6, random_state=0).fit(X), X)
+    page = report(kind(n_components=4, random_state=0).fit(X), X)
     assert list(page.numbers("sizes")) == ["0", "1"]
     assert "BIC" not in page.text
 

@@ -34,6 +34,8 @@ class Replay(NamedTuple):
 
 def replay(view: View, rows: Rows, iterations: int, most_rows: int) -> Replay:
     iterations = inputs.read_count(iterations, "iterations")
+    if view.variational and view.kind == "hmm":
+        raise ValueError("A variational HMM keeps only its predictive model, so it has no replay.")
     shown, batch = rows.for_model(most_rows)
     own = rows.assigned[shown] == np.arange(view.k)[:, None]
     shares = _OWN_SHARE * own + (1 - _OWN_SHARE) * view.weights[:, None]

@@ -103,8 +103,10 @@ class View:
             return of_kmeans(self.estimator, self.model, params.points, self.weights, unknown)
         weights, noise = params.weights[: self.k], float(params.weights[self.k :].sum())
         columns = _columns(self.estimator, self.model, params.components)
+        # A variational mixture counts its rows in its parameters; a variational HMM keeps a list.
         counts = np.asarray(getattr(params, "counts", ()))
-        unused = frozenset(np.flatnonzero(counts < min(IN_USE, counts.max(initial=0))).tolist())
+        empty = np.flatnonzero(counts < min(IN_USE, counts.max(initial=0))).tolist()
+        unused = frozenset(getattr(self.estimator, "_empty", empty))
         return replace(self, weights=weights, columns=columns, noise=noise, unused=unused)
 
     def telling(self, most: int, among: list[Column] | None = None) -> list[Feature]:

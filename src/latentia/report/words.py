@@ -76,7 +76,7 @@ def facts(view: View, rows: Rows) -> dict[str, str]:
     if hasattr(fitted, "log_likelihood_"):
         found["Log-likelihood"] = f"{fitted.log_likelihood_:,.1f}"
         if view.variational:
-            found["Evidence bound"] = f"{fitted.history_[-1]:,.1f}" if fitted.n_iter_ else "none"
+            found["Evidence bound"] = f"{fitted.lower_bound_:,.1f}"
         else:
             bic = penalised("bic", fitted.log_likelihood_, fitted.n_parameters_, *fitted._sizes)
             found |= {"Parameters": f"{fitted.n_parameters_:,}", "BIC": f"{bic:,.1f}"}
