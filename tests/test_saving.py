@@ -20,7 +20,7 @@ from models import cases
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from scipy import stats
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 import latentia as lt
@@ -179,6 +179,25 @@ def test_an_hmm_built_by_hand_and_then_fitted_keeps_its_zeros(reloaded):
     assert reloaded(model).n_parameters_ == model.n_parameters_ == 3
 
 
+@pytest.mark.parametrize("kind", ALIASES)
+def test_a_variational_hmm_goes_on_from_its_posterior(kind, reloaded):
+    X = cases.make_table()[cases.NUMBERS]
+    with warnings.catch_warnings(action="ignore"):
+        model = lt.VariationalGaussianHMM(3, kind, n_iter=3, tol=0, **QUICK).fit(X)
+        assert_same_answers(model, reloaded(model), X)
+        model.transmat_ = np.triu(np.ones((3, 3))) / [[3], [2], [1]]
+        loaded = reloaded(model.set_params(init_params=""))
+        assert_same_answers(model, loaded, X)
+        assert_array_equal(loaded.fit(X).history_, model.fit(X).history_)
+
+
+def test_a_variational_hmm_built_by_hand(reloaded):
+    model = lt.VariationalCategoricalHMM(2)
+    model.startprob_posterior_, model.transmat_posterior_ = [3, 1], [[7, 2], [0, 5]]
+    model.emissionprob_posterior_ = [[9, 1, 3], [1, 6, 2]]
+    assert_same_answers(model, reloaded(model), np.array([[0], [2], [1], [1]]))
+
+
 def test_a_selected_hmm_forecasts_and_remembers_its_sequence_column(reloaded):
     X = cases.make_table()[["x", "unit"]]
     with pytest.warns(lt.DataWarning, match="largest"):
@@ -253,7 +272,10 @@ def test_a_model_from_pandas_works_without_pandas(monkeypatch):
 # Files from earlier releases, and from other programs
 
 
-def test_every_family_has_a_stored_model():
+def test_every_estimator_and_family_has_a_stored_model():
+    classes = [getattr(lt, name) for name in dir(lt) if name[0].isupper()]
+    estimators = {kind.__name__ for kind in classes if issubclass(kind, BaseEstimator)}
+    assert {stored(name)["estimator"] for name in cases.CASES} == estimators
     blocks = stored("Mixture")["parameters"]["blocks"]
     assert {block["family"] for block in blocks} == set(families.__all__) - {"Family"}
 
@@ -522,6 +544,7 @@ def edited(document, place, value):
         ("HMM", "arguments n_components", 3, "startprob must be an array of 3"),
         ("GaussianHMM", "parameters covars 0 0 0", -1, "positive definite"),
         ("GMMHMM", "arguments n_mix", 10**9, "must have shape"),
+        ("VariationalGaussianHMM", "parameters dof_posterior 0", 99, "mean of its posterior"),
         ("PoissonHMM", "parameters lambdas", [[1], [2]], "columns must be 1"),
         ("MixtureClassifier", "parameters classes 2", GONE, "an entry for each component"),
     ],

@@ -110,6 +110,11 @@ CASES = {
     "CategoricalHMM": (["grade"], fitted(lt.CategoricalHMM(2, transmat_prior=2.0, **QUICK))),
     "PoissonHMM": (["visits", "hits"], fitted(lt.PoissonHMM(2, **QUICK))),
     "MultinomialHMM": (["cats", "dogs"], fitted(lt.MultinomialHMM(2, **QUICK))),
+    "VariationalGaussianHMM": (
+        ["x", "y", "twice"],
+        fitted(lt.VariationalGaussianHMM(3, random_state=0)),
+    ),
+    "VariationalCategoricalHMM": (["grade"], fitted(lt.VariationalCategoricalHMM(2, **QUICK))),
 }
 
 

@@ -14,10 +14,11 @@ from latentia.estimators.hmm.discrete import CategoricalHMM, MultinomialHMM, Poi
 from latentia.estimators.hmm.gaussian import GaussianHMM
 from latentia.estimators.hmm.general import HMM
 from latentia.estimators.hmm.gmm import GMMHMM
+from latentia.estimators.hmm.variational import VariationalCategoricalHMM, VariationalGaussianHMM
 from latentia.estimators.imputer import EMImputer
 from latentia.estimators.kmeans import KMeans
 from latentia.estimators.mixture import Mixture
-from latentia.saving import arguments, hmms, mixtures, variational, wrappers
+from latentia.saving import arguments, hmms, mixtures, variational, variational_hmms, wrappers
 from latentia.saving.fields import Field
 from latentia.saving.values import Values
 
@@ -42,6 +43,8 @@ KINDS: dict[type, Kind] = {
         (GaussianHMM, GMMHMM, CategoricalHMM, PoissonHMM, MultinomialHMM),
         Kind(hmms.write_classic, hmms.read_classic),
     ),
+    VariationalGaussianHMM: Kind(variational_hmms.write, variational_hmms.read),
+    VariationalCategoricalHMM: Kind(variational_hmms.write, variational_hmms.read),
 }
 
 

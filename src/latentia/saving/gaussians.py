@@ -28,12 +28,19 @@ def write(family: FusedGaussian, params: Any, redundancy: Redundancy, kind: str)
 def read(
     family: FusedGaussian, field: Field, k: int, redundancy: Redundancy, kind: str
 ) -> GaussianParams:
-    d = redundancy.n_columns
-    means = read_means(field["means"], k, d)[:, redundancy.kept]
-    spreads = covariances.narrow(read_covariances(field["covariances"], kind, k, d), redundancy)
+    means = read_means(field["means"], k, redundancy.n_columns)[:, redundancy.kept]
+    spreads = read_kept(family, field["covariances"], k, redundancy, kind)
+    return factored(family, means, spreads, field)
+
+
+def read_kept(
+    family: FusedGaussian, field: Field, k: int, redundancy: Redundancy, kind: str
+) -> Array:
+    """Covariances over every column, narrowed to those that are modelled."""
+    spreads = covariances.narrow(read_covariances(field, kind, k, redundancy.n_columns), redundancy)
     if not np.isfinite(covariances.widen(spreads, redundancy, family.structure)).all():
         field.refuse("give the redundant columns a finite variance")
-    return factored(family, means, spreads, field)
+    return spreads
 
 
 def factored(family: FusedGaussian, means: Array, spreads: Array, field: Field) -> GaussianParams:

@@ -9,10 +9,10 @@ from latentia.engine import Array
 from latentia.estimators.hmm.gaussian import GaussianHMM
 from latentia.estimators.hmm.sequences import Sequences
 from latentia.estimators.training import Training
-from latentia.families import Family, Gaussian
+from latentia.families import Gaussian
 from latentia.families.family import Block
 from latentia.families.product import Product
-from latentia.models.hmm import HMMParams
+from latentia.models.hmm import HMM, HMMParams
 from latentia.saving import blocks, columns, gaussians, record, stand_ins
 from latentia.saving.fields import Field
 from latentia.saving.values import Values
@@ -27,55 +27,73 @@ def write_general(estimator: Any, values: Values) -> dict[str, Any]:
 
 
 def read_general(estimator: Any, saved: Field, values: Values) -> None:
-    chain = _read_chain(estimator, saved["parameters"])
+    chain = read_chain(estimator, saved["parameters"])
     families, components, training = blocks.read(saved, estimator.n_components, values)
-    _adopt(estimator, families, components, chain, estimator._given(), training, saved, values)
+    product = Product(families, estimator.n_components)
+    model = estimator._assemble(product, *estimator._chain(estimator._given()), np.inf)
+    adopt(estimator, model, chain._replace(components=components), training, saved, values)
 
 
 def write_classic(estimator: Any, values: Values) -> dict[str, Any]:
     (model, params), redundancy = estimator._fitted(), estimator._redundancy
     family, own = model.family.families[0], params.components[0]
-    emissions = estimator._emissions(own, redundancy)
+    attributes = estimator._emissions(own, redundancy)
     if isinstance(estimator, GaussianHMM):  # its attribute has whole matrices, whatever the type
         compact = gaussians.write(family.core, own, redundancy, estimator.covariance_type)
-        emissions["covars_"] = compact["covariances"]
-    parameters = {name.removesuffix("_"): array for name, array in emissions.items()}
-    table = columns.write_encoded(estimator._encoding, redundancy, family.block.columns, values)
-    if hasattr(estimator, "status_"):
-        parameters["data"] = stand_ins.summarise(family)
-    return table | _write_chain(estimator, parameters, values)
+        attributes["covars_"] = compact["covariances"]
+    return write_attributes(estimator, attributes, values)
 
 
 def read_classic(estimator: Any, saved: Field, values: Values) -> None:
-    parameters, table = saved["parameters"], columns.Table(saved, values)
-    chain = _read_chain(estimator, parameters)
-    names, redundancy, measured = table.numbers()
+    parameters = saved["parameters"]
+    chain = read_chain(estimator, parameters)
     for name in estimator._letters:
         setattr(estimator, name, parameters[name.removesuffix("_")].array(None))
+    model, training = from_attributes(estimator, saved, values)
+    family: Any = model.family.families[0]
+    # The values go in again, as the family would renormalise them, or apply its floor.
+    own = family.from_given(model.k)
+    for name, given in family.given.items():
+        own = own._replace(**{name: given.reshape(getattr(own, name).shape)})
+    if isinstance(family, Gaussian):
+        factored = gaussians.factored(family.core, own.means, own.covariances, parameters)
+        own = own._replace(**factored._asdict())
+    adopt(estimator, model, chain._replace(components=(own,)), training, saved, values)
+
+
+def write_attributes(estimator: Any, attributes: dict[str, Any], values: Values) -> dict[str, Any]:
+    """A model with one family, whose parameters are these attributes."""
+    family, redundancy = estimator._fitted()[0].family.families[0], estimator._redundancy
+    parameters = {name.removesuffix("_"): own for name, own in attributes.items()}
+    if hasattr(estimator, "status_"):
+        parameters["data"] = stand_ins.summarise(family)
+    table = columns.write_encoded(estimator._encoding, redundancy, family.block.columns, values)
+    return table | _write_chain(estimator, parameters, values)
+
+
+def from_attributes(estimator: Any, saved: Field, values: Values) -> tuple[HMM, Training]:
+    """The model that starts from the assigned attributes, which the estimator checks."""
+    table = columns.Table(saved, values)
+    names, redundancy, measured = table.numbers()
     if estimator._assigned_width() != len(names):
         saved["columns"].refuse(f"be {estimator._assigned_width()}, as in the parameters")
+    estimator._redundancy = redundancy
     given: dict[str, Array] = {}
     for name in estimator._letters:  # in turn: the means bound the size of the covariances
         given |= estimator._assigned({name}, len(names))
     kept = [names[j] for j in redundancy.kept]
-    family = estimator._family(
-        estimator._narrowed(given, redundancy), estimator._fixed(), len(kept)
-    )
+    narrowed = estimator._narrowed(given, redundancy)
+    family = estimator._family(narrowed, estimator._fixed(), len(kept))
     if redundancy.relations and not isinstance(family, Gaussian):
         saved["columns"].refuse("not equal other columns, as the states are not Gaussian")
     rows = np.zeros((0, len(kept)))  # a model that was built by hand has seen none
     if saved["fit"]:
-        rows = stand_ins.rows(family, kept, parameters["data"])
+        rows = stand_ins.rows(family, kept, saved["parameters"]["data"])
     bound = family.bind(Block(kept, measured, rows, [0] * len(kept)))
-    # The values go in again, as the family would renormalise them, or apply its floor.
-    own = bound.from_given(estimator.n_components)
-    own = own._replace(**{n: v.reshape(getattr(own, n).shape) for n, v in bound.given.items()})
-    if isinstance(bound, Gaussian):
-        factored = gaussians.factored(bound.core, own.means, own.covariances, parameters)
-        own = own._replace(**factored._asdict())
+    product = Product((bound,), estimator.n_components)
+    model = estimator._assemble(product, *estimator._chain(given), np.inf)
     encoding = table.encoding([(family, names)])
-    training = blocks.stand_in_training(measured, redundancy, names, encoding)
-    _adopt(estimator, (bound,), (own,), chain, given, training, saved, values)
+    return model, blocks.stand_in_training(measured, redundancy, names, encoding)
 
 
 def _write_chain(estimator: Any, emissions: dict[str, Any], values: Values) -> dict[str, Any]:
@@ -85,25 +103,16 @@ def _write_chain(estimator: Any, emissions: dict[str, Any], values: Values) -> d
     return sequence | record.write(estimator, chain | emissions, values)
 
 
-def _read_chain(estimator: Any, parameters: Field) -> HMMParams:
+def read_chain(estimator: Any, parameters: Field) -> HMMParams:
     k = estimator.n_components
     start, transitions = parameters["startprob"].shares((k,)), parameters["transmat"].shares((k, k))
     return HMMParams(parameters["occupancy"].shares((k,)), None, start, transitions)
 
 
-def _adopt(
-    estimator: Any,
-    families: tuple[Family, ...],
-    components: tuple[Any, ...],
-    chain: HMMParams,
-    given: dict[str, Array],
-    training: Training,
-    saved: Field,
-    values: Values,
+def adopt(
+    estimator: Any, model: HMM, params: HMMParams, training: Training, saved: Field, values: Values
 ) -> None:
-    k, sequence = estimator.n_components, saved["sequence"]
-    model = estimator._assemble(Product(families, k), *estimator._chain(given), np.inf)
-    column = values.read_labels([sequence])[0] if sequence else None
+    column = values.read_labels([saved["sequence"]])[0] if saved["sequence"] else None
     training = replace(training, sequences=Sequences(None, np.ones(1, int), column=column))
-    estimator._adopt(model, chain._replace(components=components), training)
-    record.read(estimator, saved, k, values)
+    estimator._adopt(model, params, training)
+    record.read(estimator, saved, model.k, values)

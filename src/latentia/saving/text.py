@@ -10,7 +10,7 @@ _LINE = 100
 
 def render(value: Any, indent: str = "") -> str:
     """Each row of numbers gets one line, and so does anything else that is short."""
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | np.number):
         value = value.tolist()
     inner = indent + "  "
     if isinstance(value, dict):

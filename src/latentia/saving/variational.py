@@ -1,4 +1,4 @@
-"""Priors and posteriors, and the description of `BayesianGaussianMixture`."""
+"""The description of `BayesianGaussianMixture`."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ from latentia.saving.values import Values
 _LEAST, _MOST = 1e-100, 1e100  # rows that a belief may be worth
 
 
-def write_gaussians(
+def _write_gaussians(
     family: VariationalGaussian, params: PosteriorParams, redundancy: Redundancy, kind: str
 ) -> dict[str, Any]:
     prior = family.conjugate
@@ -35,8 +35,8 @@ def write_gaussians(
     }
 
 
-def read_gaussians(
-    field: Field, k: int, measured: Columns, redundancy: Redundancy, kind: str, ridge: float = 0.0
+def _read_gaussians(
+    field: Field, k: int, measured: Columns, redundancy: Redundancy, kind: str, ridge: float
 ) -> tuple[VariationalGaussian, PosteriorParams]:
     plain, prior = FusedGaussian(Structure.named(kind), measured), field["prior"]
     conjugate = NormalWishart(
@@ -65,7 +65,7 @@ def write_mixture(estimator: Any, values: Values) -> dict[str, Any]:
         "counts": params.counts,
         "weight_concentration_prior": float(model.mixing.concentration),
         "sticks_in_order": model.mixing.pinned if sticks else None,
-    } | write_gaussians(model.family, params.components, redundancy, estimator.covariance_type)
+    } | _write_gaussians(model.family, params.components, redundancy, estimator.covariance_type)
     table = columns.write_numbers(estimator._names, redundancy, model.family.columns, values)
     return table | record.write(estimator, parameters, values)
 
@@ -80,7 +80,7 @@ def read_mixture(estimator: Any, saved: Field, values: Values) -> None:
     mixing: FiniteWeights | StickWeights = FiniteWeights(concentration)
     if pinned := parameters["sticks_in_order"]:
         mixing = StickWeights(concentration, pinned.count(0, k))
-    family, components = read_gaussians(
+    family, components = _read_gaussians(
         parameters, k, measured, redundancy, estimator.covariance_type, estimator.reg_covar
     )
     model = PosteriorMixture(family, k, mixing=mixing)
