@@ -128,5 +128,9 @@ def _mean_and_deviation(mean: float, deviation: float) -> str:
     """Three digits of the deviation, and the mean to the same place."""
     if not 1e-5 < deviation < 1e9:
         return f"{mean:.6g} ({deviation:.3g})"
-    places = max(2 - math.floor(math.log10(deviation)), 0)
-    return f"{mean:.{places}f} ({deviation:.{places}f})"
+    return f"{mean:.{places(deviation)}f} ({deviation:.{places(deviation)}f})"
+
+
+def places(value: float) -> int:
+    """The decimal places that show three digits of it."""
+    return max(2 - math.floor(math.log10(value)), 0)
