@@ -21,6 +21,7 @@ from own_models import (
     SharesWithQ,
     TwoPoissons,
     TwoPoissonsWithQ,
+    only,
 )
 from scipy.special import xlogy
 from scipy.stats import multivariate_normal, norm
@@ -81,15 +82,16 @@ def test_the_delta_method():
     assert found.standard_errors["crossover"] == pytest.approx(expected, rel=1e-4)
 
 
+class Declared(SharesWithQ):
+    def coordinates(self, weights):
+        def move(offset):
+            moved = weights * np.exp(offset)  # one coordinate too many does no harm
+            return moved / moved.sum()
+
+        return len(weights), move
+
+
 def test_own_coordinates_and_q_take_two_passes_a_parameter(rng):
-    class Declared(SharesWithQ):
-        def coordinates(self, weights):
-            def move(offset):
-                moved = weights * np.exp(offset)  # one coordinate too many does no harm
-                return moved / moved.sum()
-
-            return len(weights), move
-
     densities = norm.pdf(rng.uniform(0, 24, (900, 1)), np.arange(1, 24, 2))
     start = np.full(12, 1 / 12)
     found, plain = (uncertainty(model, densities, start) for model in (Declared(), Shares()))
@@ -123,7 +125,10 @@ def test_exact_boundaries_are_named():
     assert_allclose(errors, [np.nan, 0.024**0.5, np.nan], rtol=1e-3)
 
 
-@pytest.mark.parametrize("model", [Shares(), SharesWithQ()])
+@pytest.mark.parametrize(
+    "model",
+    [Shares(), SharesWithQ(), Declared(), only(Declared(), "e_step", "m_step", "coordinates")],
+)
 @pytest.mark.parametrize("plain", [False, True])
 def test_a_vanishing_weight_is_on_the_boundary(model, plain, rng):
     x = np.concatenate([rng.normal(0, 0.8, 150), rng.normal(4, 0.8, 100)])
@@ -315,3 +320,24 @@ def test_a_variance_component_of_zero(power, rng):
 
     found = uncertainty(RandomEffects(), rng.normal(3, 0.7, 50), (0.0, 1.0))
     assert_allclose(found.standard_errors, [50**-0.5, np.nan], rtol=1e-2)
+
+
+@pytest.mark.parametrize("model", [TwoPoissons(), TwoPoissonsWithQ()])
+def test_the_share_of_two_equal_components_is_not_determined(model):
+    days = np.array([10, 50, 80, 50, 10])  # narrower than one Poisson
+    found = uncertainty(
+        model,
+        days,
+        POISSON_START,
+        of=lambda p: (p["share"], [p["share"], 1 - p["share"]] @ p["rates"]),
+    )
+    assert_allclose(found.standard_errors, [np.inf, (2 / 200) ** 0.5], rtol=1e-2)
+
+
+def test_a_mean_that_looks_like_a_share_keeps_its_large_error():
+    class Wide(Normal):
+        def m_step(self, stats, params):
+            return stats[1] / stats[0], 1e10
+
+    x = np.array([-1e5, 1e5] * 8) + 0.5
+    assert_allclose(engine.standard_errors(Wide(), x, (0.5, 1e10))[0], 1e5 / 4, rtol=1e-3)

@@ -58,19 +58,24 @@ def calibrate(surface: Surface, value: float, direction: Array, step: float, siz
     If the surface ends first, the result is the longest probe that fell short. If it never changes,
     the result has the first step.
     """
-    short, too_long, first = None, math.inf, step
+    short, too_long, is_wall, first = None, math.inf, False, step
     for _ in range(_MOST_TRIALS):
         found = probe(surface, value, direction, step)
         if size / 4 < found.size < size * 4:
             return found
         if found.size == 0 and step > 1e33 * first:
             return Probe(first, 0.0, 0.0)
+        newly_one_sided = short and math.isnan(found.bend) and not math.isnan(short.bend)
+        if short and newly_one_sided and found.size < size and step > 8 * short.step:
+            step = math.sqrt(step * short.step)  # the side that ended may have changed before that
+            continue
         if found.size < size:
             short = found
         else:
-            too_long = step
+            too_long, is_wall = step, math.isnan(found.bend)
         least = short.step if short else 0.0
-        if too_long < 1.5 * least:
+        # An exponential, as from a logarithm near its limit, needs a narrower search than a wall.
+        if too_long < (1.5 if is_wall else 1.003) * least:
             break
         step *= min(max(math.sqrt(size / (found.size + 1e-300)), 1e-3), 1e3)
         if least and too_long < math.inf and not 1.2 * least < step < too_long / 1.2:
@@ -78,7 +83,7 @@ def calibrate(surface: Surface, value: float, direction: Array, step: float, siz
     return short or found
 
 
-_MOST_TRIALS = 24
+_MOST_TRIALS = 40
 
 
 def curvature(surface: Surface, value: float, steps: Array) -> Array:

@@ -97,7 +97,10 @@ def uncertainty(
         inside = [*map(chart.move, information.blocked), *_unclipped(information)]
         released = _columns([flattened(other) - centre for other in inside], centre)
     size = np.linalg.norm(slopes, axis=1)
-    boundary = ~np.isfinite(size) | (~(size > 0) & (released != 0).any(axis=1))
+    # On the boundary is whatever only leaving it would move, or all but so next to 0 or 1.
+    pull = abs(np.nan_to_num(released)).max(axis=1, initial=0)
+    is_near = np.minimum(abs(centre), abs(abs(centre) - 1)) < 3 * pull
+    boundary = ~np.isfinite(size) | ((size < pull / 50) & (is_near | (size == 0)))
     unidentified = ~boundary & (np.linalg.norm(slopes @ ridges, axis=1) > 1e-3 * size)
 
     spread = slopes @ root

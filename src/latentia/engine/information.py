@@ -26,7 +26,7 @@ class Information(Terrain):
     steps : (p, size) array
         A small offset in the chart along each coordinate that is not on the boundary.
     blocked : (b, size) array
-        One along each coordinate that is.
+        One along each coordinate that is, pointing inwards.
     """
 
     def __init__(self, model: Any, data: Any, params: Any) -> None:
@@ -96,10 +96,12 @@ class Information(Terrain):
         """A step for one coordinate, and whether the estimate is on the boundary in it."""
         step, found = self.measure(direction, guess)
         searched = not hasattr(self.model, "q") or found.step != step or not found.bend > 0
-        if searched and self._is_flat(direction, found):
+        offset = direction * found.step
+        if searched and (self._is_flat(direction, found) or self._is_idle_share(offset)):
             return self._flat_step(direction, step if hasattr(self.model, "q") else guess), False
         if self._is_pressed(direction, found) or self._is_absorbed(direction, found):
-            return -found.step if math.isnan(found.forward) else found.step, True
+            is_outwards = math.isnan(found.forward) or found.slope > 0
+            return -found.step if is_outwards else found.step, True
         return step, False
 
     def _is_flat(self, direction: Array, found: Probe) -> bool:
@@ -108,7 +110,7 @@ class Information(Terrain):
         if abs(sides).max() < self.size / 1e3:
             return True
         # Rounding errors do not repeat, and a fall by the fourth power is no curvature.
-        again = self.probe(direction, 0.999 * found.step)
+        again = self.probe(direction, 0.99999 * found.step)
         if abs(np.nan_to_num([again.forward, again.back]) - sides).max() > abs(sides).max() / 20:
             return True
         falls = sides.max() < -found.size / 4
@@ -142,6 +144,18 @@ class Information(Terrain):
         if found.bend <= 0:
             return abs(found.slope) > found.size
         return abs(self._em_gain) < 1e-3 * found.gain
+
+    def _is_idle_share(self, offset: Array) -> bool:
+        """Did the objective change only far outside (0, 1), for a share that EM leaves alone?"""
+        if not hasattr(self.model, "m_step") or hasattr(self.model, "coordinates"):
+            return False
+        values = trees.flatten(self.origin)
+        reach = attempt(lambda: abs(trees.flatten(self.chart.move(offset)) - values).max())
+        if not reach > 1:
+            return False
+        moved = trees.flatten(self.chart.move(offset)) != values
+        change = trees.flatten(self.model.m_step(self.stats, self.origin)) - values
+        return bool((abs(change) < 1e-6 * np.minimum(values, 1 - values))[moved].all())
 
     def _is_absorbed(self, direction: Array, found: Probe) -> bool:
         """Is an entry next to a zero from which EM never escapes, as a standard deviation can be?
