@@ -56,6 +56,12 @@ def measure(model: Any, params: Any, data: Data, worth: float, report: Report) -
     return Spread(errors, varying, root, information.passes.count + 1)
 
 
+def on_the_boundary(model: Any, params: Any, data: Data, worth: float, report: Report) -> Array:
+    """Which of the reported numbers are there."""
+    with quietly():
+        return report(whole_patch(model, params, data, worth).released) != report(params)
+
+
 def _check_size(size: int, has_q: bool) -> None:
     if size > (limit := MOST_PARAMETERS if has_q else MOST_PARAMETERS_WITHOUT_Q):
         reason = "" if has_q else " when a family has no q method"
@@ -73,7 +79,7 @@ def _slopes(reported: Callable[[Array], Array], steps: Array) -> tuple[Array, Ar
     changes, varying = [], np.zeros(0, np.intp)
     for step in steps:
         forward, back = reported(step), reported(-step)
-        moved = np.flatnonzero(abs(forward - back) > 4e-15 * abs(forward))  # beyond rounding
+        moved = np.flatnonzero(forward != back)
         changes.append((moved, (forward - back)[moved] / 2))
         varying = np.union1d(varying, moved)
     slopes = np.zeros((len(varying), len(steps)))

@@ -58,7 +58,7 @@ class StandardErrors(ByAttribute):
     boundary, undetermined : list of str
         Those that have no standard error, for either reason.
     passes : int
-        The passes over the data that the errors took.
+        The passes over the data that the observed information took.
     """
 
     source = "the observed information"
