@@ -65,7 +65,7 @@ def default() -> Rows:
         ("penguins, K = 10", from_file("examples/data/penguins.csv", slice(2, 6)), 10),
         ("800 x 4, 5 clusters, K = 10", synthetic(800, 4, 5, 4.0, 0), 10),
         ("2,000 x 10, 6 clusters, K = 12", synthetic(2000, 10, 6, 4.0, 0), 12),
-        ("100,000 x 8, 8 clusters, K = 16", synthetic(100_000, 8, 8, 4.0, 0), 16),
+        ("50,000 x 8, 8 clusters, K = 16", synthetic(50_000, 8, 8, 4.0, 0), 16),
     ]
     for name, X, k in cases:
         times, bounds, own_sizes, peer_sizes = np.zeros(2), [], [], []

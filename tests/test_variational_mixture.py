@@ -245,10 +245,21 @@ def test_a_coarse_grid_makes_no_spikes(Y):
     assert model.converged_
 
 
-def test_a_wild_value_is_named_and_kept_apart(Y):
+def test_a_rare_indicator_is_named_and_does_not_merge_the_clusters(Y):
+    with pytest.warns(ConvergenceWarning, match="collapsed in column 1"):
+        model = bayes().fit(np.column_stack([Y, np.arange(300) == 17]))
+    assert_allclose(model.means_[:2, 0], [0, 6], atol=0.3)
+
+
+def test_a_number_of_starts_runs_that_many(Y):
+    assert bayes(4, n_init=5, init_params="kmeans").fit(Y).n_starts_ == 5
+
+
+@pytest.mark.parametrize("kind", ["full", "tied"])
+def test_a_wild_value_is_named_and_kept_apart(Y, kind):
     Y[41] = 1e8
     with pytest.warns(lt.DataWarning, match=r"1e\+08 in row 41"):
-        model = bayes().fit(Y)
+        model = bayes(4, kind).fit(Y)
     assert_allclose(model.means_[:2, 0], [0, 6], atol=0.3)
 
 

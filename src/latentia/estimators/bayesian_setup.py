@@ -20,6 +20,8 @@ from latentia.models.variational import VariationalMixture
 class PruningSetup(Setup):
     def search(self, starts: Starts | None = None, seed: Any = None) -> Search:
         plain = super().search(starts, seed)
+        if self.estimator.n_init != "auto":
+            return plain
         return PruningSearch(plain.model, plain.starts, plain.settings, plain.rng, plain.override)
 
 
@@ -35,9 +37,6 @@ class BayesianSetup(PruningSetup):
             estimator.covariance_type,
         )
         structure = Structure.named(kind)
-        training.require_room(k, "n_components")
-        if len(training.batch.X) == 1:
-            raise ValueError("A Gaussian cannot be fitted to 1 sample: X needs 2 rows or more.")
         prior = complete_prior(training, structure, k, _given_prior(estimator, d))
         family = VariationalGaussian(
             structure, training.columns, conjugate=prior, ridge=estimator.reg_covar

@@ -15,6 +15,8 @@ from latentia.families.variational import NormalWishart
 from latentia.models import pilot
 from latentia.models.pruning import weighing
 
+_MOST_NUMBERS = 2**28  # in the covariances, which a fit holds a few dozen copies of
+
 
 class GivenPrior(NamedTuple):
     """Checked values over all columns: None, one for all components, or one for each."""
@@ -31,6 +33,7 @@ def complete_prior(
     """Once the user has chosen a scatter, the defaults are scikit-learn's and hmmlearn's."""
     kept = training.redundancy.kept
     d, ones = len(kept), np.ones(k)
+    require_gaussian_room(training, structure, k)
     if given.scatter is None:
         unordered = replace(training, batch=training.batch._replace(firsts=None))
         typical = pilot.measure(unordered.sample_for(k, 1), training.columns, structure, k)
@@ -44,6 +47,18 @@ def complete_prior(
         centre, mean_precision = _column_means(training), 1.0
     means = np.zeros((k, d)) + (centre if given.means is None else given.means[..., kept])
     return NormalWishart(means, ones * _either(given.mean_precision, mean_precision), dof, scatter)
+
+
+def require_gaussian_room(training: Training, structure: Structure, k: int) -> None:
+    training.require_room(k, "n_components")
+    if len(training.batch.X) == 1:
+        raise ValueError("A Gaussian cannot be fitted to 1 sample: X needs 2 rows or more.")
+    d = training.batch.X.shape[1]
+    if not structure.diagonal and k * d**2 > _MOST_NUMBERS:
+        raise ValueError(
+            f"{k} covariance matrices over {d} columns are past the limit of "
+            f"{_MOST_NUMBERS:,} numbers. Use covariance_type='diag'."
+        )
 
 
 def require_dof(dof: Any, covariance_type: str, d: int, argument: str) -> None:

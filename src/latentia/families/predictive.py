@@ -13,6 +13,8 @@ from latentia.families.gaussian import Gaussian
 from latentia.families.student import StudentParams, StudentT
 from latentia.families.variational import PosteriorParams
 
+_GROUP = 4  # columns that share a logarithm, which takes most of the time
+
 
 class PredictiveGaussian(Gaussian):
     """Its parameters are `PosteriorParams`, and its densities are t distributions.
@@ -53,8 +55,13 @@ def _independent_t(params: StudentParams, X: Array) -> Array:
     half, whiten = params.df / 2, params.whiten / np.sqrt(params.df)
     peaks = gammaln(half + 0.5) - gammaln(half) + np.log(whiten / np.sqrt(np.pi))
     X, seen = base.observed(X)
-    tails = np.empty((len(half), len(X)))
-    for k, mean in enumerate(params.means):
-        terms = np.log1p(((X - mean) * whiten[k]) ** 2)
-        tails[k] = terms.sum(axis=1) if seen is None else np.vecdot(terms, seen)
+    columns, tails = np.ascontiguousarray(X.T), np.zeros((len(half), len(X)))
+    for first in range(0, len(columns), _GROUP):
+        group = slice(first, first + _GROUP)
+        terms = columns[group] - params.means[:, group, None]
+        terms *= whiten[:, group, None] if seen is None else whiten[:, group, None] * seen.T[group]
+        with np.errstate(over="ignore"):
+            terms *= terms
+            terms += 1
+            tails += np.log(terms.prod(axis=1))
     return base.linear(peaks, seen) - ((half + 0.5) * tails).T

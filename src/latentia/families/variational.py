@@ -117,8 +117,13 @@ class VariationalGaussian(FusedGaussian):
         return self.posterior(gaussian, mean_precision, self.least_dof + spare_dof)
 
     def flaws(self, params: Any, rows: Array, caution: float = 1) -> Array:
-        """The prior sees to small components, but many equal rows can still overrule it."""
-        return Flaw.COLLAPSED * (self._collapsed(params, rows) & (rows > IN_USE))
+        """The prior sees to small components, but many equal rows can still overrule it.
+
+        Only the largest such component is flagged, or merging them would count as a cure.
+        """
+        sizes = rows * self._collapsed(params, rows)
+        largest = np.arange(rows.shape[-1]) == sizes.argmax(axis=-1, keepdims=True)
+        return Flaw.COLLAPSED * (largest & (sizes > IN_USE))
 
     def _gammas(self, dof: Array) -> tuple[Array, Array]:
         """The shapes (..., K, m) and rate of the gamma variables that make up a precision.

@@ -15,6 +15,7 @@ from latentia.engine import Array, trees
 from latentia.families.base import finest_variance
 from latentia.families.fused import FusedGaussian
 from latentia.families.structures import Structure
+from latentia.kernels.matrices import factor
 from latentia.models.climbing import Entrant, Settings
 from latentia.models.criteria import penalised
 from latentia.models.mixture import Mixture
@@ -43,21 +44,28 @@ def measure(sample: Sample, columns: Columns, structure: Structure, k: int) -> Y
     family = FusedGaussian(Structure.named(code), columns)
     search = _smallest_fit(sample, family, k)
     weights, components = search.best.fit.params
-    matrices, shares = family.matrices(components), weights
+    spreads, shares = components.covariances, weights
     if structure.volume == "V" and diagonal == structure.diagonal:
         own = _own_covariances(search, replace(family, structure=structure))
-        matrices, shares = own or (matrices, shares)
-    # Precisions are averaged: a prior that is too narrow costs little, but a wide one blurs.
-    finest = finest_variance(columns)
-    least = np.eye(d) * (finest.min() if structure.shape == "I" else finest)
-    precisions = np.linalg.inv(matrices + least)
-    precision = np.average(precisions, axis=0, weights=shares)
-    within = np.linalg.inv(precision)
+        spreads, shares = own or (spreads, shares)
     centre = weights @ components.means
-    offsets = components.means - centre
-    between = float(weights @ np.vecdot(offsets @ precision, offsets)) / d
-    within = within.diagonal() if structure.diagonal else (within + within.T) / 2
-    return Yardstick(centre, within, between)
+    offsets, finest = components.means - centre, finest_variance(columns)
+    # Precisions are averaged: a prior that is too narrow costs little, but a wide one blurs.
+    if diagonal:
+        least = finest.min() if structure.shape == "I" else finest
+        within = 1 / np.average(1 / (spreads + least), axis=0, weights=shares)
+        distances = np.vecdot(offsets / within, offsets)
+        within = within if structure.diagonal else np.diag(within)
+    else:
+        precision = np.average(_inverse(spreads + np.diag(finest)), axis=0, weights=shares)
+        within, distances = _inverse(precision), np.vecdot(offsets @ precision, offsets)
+    return Yardstick(centre, within, float(distances.mean()) / d)
+
+
+def _inverse(matrices: Array) -> Array:
+    """By Cholesky factors, whose accuracy does not depend on the columns' units."""
+    whiten = factor(matrices, np.zeros(matrices.shape[-1]))[0]
+    return whiten.mT @ whiten
 
 
 def _smallest_fit(sample: Sample, family: FusedGaussian, k: int) -> Search:
@@ -91,4 +99,4 @@ def _own_covariances(pooled: Search, family: FusedGaussian) -> tuple[Array, Arra
     weights, components = search.best.fit.params
     rows = weights * search.starts.sample.n_rows
     trusted = (search.best.flaws == 0) & (rows > max(_PLENTY * family.rows_needed, _FEWEST_TRUSTED))
-    return (family.matrices(components)[trusted], rows[trusted]) if trusted.any() else None
+    return (components.covariances[trusted], rows[trusted]) if trusted.any() else None
