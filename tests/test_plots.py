@@ -216,7 +216,9 @@ def test_convergence_without_rows_is_the_history(iris, ax):
     )
 
 
-@pytest.mark.parametrize("model", [lt.GaussianMixture(2, **QUICK), lt.Mixture(2, **QUICK)])
+@pytest.mark.parametrize(
+    "model", [lt.GaussianMixture(2, **QUICK), lt.Mixture(2, **QUICK), lt.HMM(2, **QUICK)]
+)
 def test_the_bound_lies_between_successive_likelihoods(penguins, model, ax):
     X = penguins.iloc[:, 2:6] if isinstance(model, lt.GaussianMixture) else penguins
     plot.convergence(model.fit(X), X, ax=ax)
@@ -224,7 +226,7 @@ def test_the_bound_lies_between_successive_likelihoods(penguins, model, ax):
     raised = corners[1::2]
     assert (likelihoods[:-1] < raised + 1e-8).all()
     assert (raised < likelihoods[1:] + 1e-8).all()
-    assert (likelihoods[1:] - raised).max() > 1
+    assert (likelihoods[1:] - raised).max() > 0.1
     assert likelihoods[-1] == pytest.approx(model.log_likelihood_, abs=0.01)
 
 

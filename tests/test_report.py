@@ -15,8 +15,9 @@ from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
 
 import latentia as lt
-from latentia.families import Bernoulli, Regression
-from latentia.report import figures, words
+from latentia.families import Bernoulli, Gamma, Regression
+from latentia.plot.rows import look
+from latentia.report import errors, figures, words
 
 QUICK = {"random_state": 0, "n_init": 2}
 
@@ -90,6 +91,52 @@ def test_the_penguins(penguins, report):
         assert [cell[0] for cell in cells[4:]] == X.iloc[row].tolist()
 
 
+def shown_errors(page, table, row):
+    return [cell[1] for cell in page.numbers(table)[row] if len(cell) > 1]
+
+
+def test_standard_errors_are_the_estimators(penguins, report):
+    X, weights = penguins[["island", "bill_depth_mm", "body_mass_g"]], np.arange(344) % 3 / 7
+    family = {"body_mass_g": Gamma()}
+    model = lt.Mixture(2, family, **QUICK).fit(X, sample_weight=weights)
+    page, expected = report(model, X, sample_weight=weights), model.standard_errors(X, weights)
+    assert shown_errors(page, "sizes", "0") == pytest.approx(
+        [100 * expected.weights_[0]], abs=0.051
+    )
+    means = expected.params_["bill_depth_mm",].means[:, 0]
+    assert shown_errors(page, "values", "bill_depth_mm") == pytest.approx(means, rel=0.1)
+    shares = 100 * expected.params_["island",].probabilities[:, 0, 0]
+    found = shown_errors(page, "values", "island = Biscoe")
+    assert found == pytest.approx(shares[np.isfinite(shares)], abs=0.051)
+    # A gamma's mean is not a parameter. In well-separated components its error is the textbook one.
+    masses = np.array(page.numbers("values")["body_mass_g"])
+    rows = model.weights_ * np.count_nonzero(weights)
+    assert masses[:, 1] == pytest.approx(masses[:, 2] / np.sqrt(rows), rel=0.25)
+
+
+@pytest.mark.parametrize("kind", [lt.GaussianMixture, lt.GaussianHMM])
+def test_errors_from_a_sample_are_scaled_to_the_table(kind, rng, report, monkeypatch):
+    rare = 0.002 if kind is lt.GaussianMixture else 0.2
+    states = rng.choice(3, 4000, p=[0.6, 0.4 - rare, rare]).repeat(10)
+    X = rng.normal(np.array([0, 3, 12])[states])[:, None]
+    model = kind(3).fit(X, init_labels=states)
+    monkeypatch.setattr(errors, "_affordable_rows", lambda *_: 6000)
+    found = errors.measure(*look(model, X))
+    assert "scaled to all 40,000" in found.note
+    assert found.columns[0] == pytest.approx(model.standard_errors(X).means_[:, 0], rel=0.15)
+
+    monkeypatch.setattr(errors, "_affordable_rows", lambda *_: 100)
+    assert "would take too long" in report(model, X).text
+
+
+def test_a_page_says_why_it_has_no_errors(iris, report):
+    model = lt.GaussianMixture(2, **QUICK).fit(iris)
+    page = report(model, iris[::3] + 0.3)
+    assert "no clear maximum" in page.text
+    assert "come from another table, of 150 rows" in page.text
+    assert "±" not in page.text
+
+
 def test_labels_and_weights_count(iris, species, report):
     labels = np.where(np.arange(150) % 2, None, np.array(["se", "ve", "vi"])[species])
     weights = np.where(np.arange(150) % 3, 2, 0)
@@ -132,6 +179,8 @@ def test_an_hmm(report):
     least = model.predict_proba(X, [50, 57]).max(axis=1).argmin()
     assert next(iter(page.numbers("uncertain"))) == f"row {least}"
     assert "2 sequences" in page.text
+    expected = 100 * model.standard_errors(X, [50, 57]).transmat_[0]
+    assert shown_errors(page, "transitions", "0") == pytest.approx(expected, abs=0.051)
 
 
 def test_coefficients_and_shares(report):
@@ -139,6 +188,8 @@ def test_coefficients_and_shares(report):
     model = lt.Mixture(2, Regression("tuned"), **QUICK).fit(X)
     slopes = report(model, X).numbers("values")["tuned: slope on stretchratio"]
     assert [cell[0] for cell in slopes] == pytest.approx(model.params_.coefficients[:, 1], abs=1e-3)
+    expected = model.standard_errors(X).params_.coefficients[:, 1]
+    assert [cell[1] for cell in slopes] == pytest.approx(expected, abs=1e-3)
 
     X = pd.read_csv(DATA / "carcinoma.csv")
     model = lt.Mixture(2, Bernoulli(), **QUICK).fit(X)

@@ -68,6 +68,7 @@ def test_the_demo_report(browser, tmp_path):
         *("Least certain rows", "Missing data"),
     ]
     assert page.locator("#sizes tbody tr").count() == 3
+    assert page.locator("#values").inner_text().count("±") == 12
     assert page.locator("#uncertain tbody th").first.inner_text().startswith("line ")
     assert page.locator("img").count() == 4
     assert {"bill_length_mm", "body_mass_g"} <= set(page.evaluate(IMAGE_TEXT))

@@ -10,6 +10,7 @@ from latentia.plot.marginals import column_label
 from latentia.plot.rows import Rows
 from latentia.plot.style import short
 from latentia.plot.view import Feature, View
+from latentia.report.errors import Errors
 from latentia.report.words import number, percent
 
 _MOST_COMPONENTS = 50
@@ -17,6 +18,7 @@ _MOST_CELLS = 1200
 _MOST_LINES = 200
 _NOTABLE = 0.4  # standard deviations from the overall mean
 _MOST_TRAITS = 3
+_SHADED_CHANCES = (0.02, 0.2, 0.6)
 
 
 class Cell(NamedTuple):
@@ -31,46 +33,31 @@ class Line(NamedTuple):
     cells: list[Cell]
 
 
-def describe(view: View, rows: Rows) -> dict[str, Any]:
+def describe(view: View, rows: Rows, errors: Errors) -> dict[str, Any]:
     shown = view.largest(_MOST_COMPONENTS)
-    features = view.telling(min(_MOST_CELLS // len(shown), _MOST_LINES))
+    most_lines = min(_MOST_CELLS // len(shown), _MOST_LINES)
+    features = view.telling(most_lines)
     sizes = np.bincount(rows.assigned + 1, minlength=view.k + 1)
     contrasts, names = np.array([feature.contrasts for feature in view.features]), view.names
-    lines = [_line(feature, shown) for feature in features] + _coefficients(view, shown)
+    lines = [_line(feature, shown, errors) for feature in features]
     return {
         "each": [
             {
                 "number": k,
                 "name": names[k],
-                "share": view.weights[k],
+                "weight": view.weights[k],
+                "share": _share(view.weights[k], _entry(errors.weights, k)),
                 "rows": sizes[k + 1],
                 "traits": _traits(view.features, contrasts[:, k], k),
             }
             for k in shown.tolist()
         ],
         "noise_rows": sizes[0],
-        "lines": lines,
-        "chain": _chain(view, shown) if view.kind == "hmm" else None,
+        "lines": lines + _coefficients(view, shown, errors)[:most_lines],
         "hidden_lines": len(view.features) - len(features),
+        "chain": _chain(view, shown, errors) if view.kind == "hmm" else None,
+        "note": errors.note,
     }
-
-
-def _chain(view: View, shown: Array) -> list[dict[str, Any]]:
-    """For each state: how often a sequence begins in it, its mean stay, and where it leads."""
-    params, stays = view.estimator._fitted()[1], view.estimator.dwell_times()
-    return [
-        {
-            "start": percent(round(params.start[k], 6)),
-            "stay": f"{stays[k]:,.1f}" if stays[k] < 1e9 else "never left",
-            "moves": [
-                Cell(
-                    percent(round(chance, 6)), shade=int(np.searchsorted([0.02, 0.2, 0.6], chance))
-                )
-                for chance in params.transitions[k, shown]
-            ],
-        }
-        for k in shown
-    ]
 
 
 def _traits(features: list[Feature], contrasts: Array, k: int) -> list[str]:
@@ -93,28 +80,72 @@ def _traits(features: list[Feature], contrasts: Array, k: int) -> list[str]:
     return list(traits.values())
 
 
-def _line(feature: Feature, shown: Array) -> Line:
+def _line(feature: Feature, shown: Array, errors: Errors) -> Line:
     column = feature.column
     shades = np.clip(np.trunc(feature.contrasts / _NOTABLE), -3, 3).astype(int)
-    if feature.code is not None or column.family == "bernoulli":
-        cells = [Cell(percent(round(feature.means[k], 6)), shade=shades[k]) for k in shown]
-        return Line(feature.label, cells)
-    spreads, cells = np.sqrt(column.variances), []
+    own, cells = errors.columns.get(column.name), []
+    if own is not None and feature.code is not None:
+        own = own[:, feature.code]
+    spreads = np.sqrt(column.variances)
     usual = np.median(spreads) / 10
     for k in shown:
-        unit = min(usual, spreads[k]) or usual  # the same places throughout, unless too few
-        cells.append(Cell(number(feature.means[k], unit), "", number(spreads[k], unit), shades[k]))
+        if feature.code is not None or column.family == "bernoulli":
+            cell = _share(feature.means[k], _entry(own, k))
+        else:
+            unit = min(usual, spreads[k]) or usual  # the same places throughout, unless too few
+            cell = _estimate(feature.means[k], _entry(own, k), unit)
+            cell = cell._replace(spread=number(spreads[k], unit))
+        cells.append(cell._replace(shade=shades[k]))
     return Line(feature.label, cells)
 
 
-def _coefficients(view: View, shown: Array) -> list[Line]:
+def _coefficients(view: View, shown: Array, errors: Errors) -> list[Line]:
     lines = []
     for names, family, params in getattr(view.estimator, "blocks_", ()):
         if not isinstance(family, Regression):
             continue
         slopes = [f"slope on {column_label(name)}" for name in names if name != family.response]
-        terms = zip(["intercept", *slopes, "residual sd"], np.column_stack(params).T, strict=True)
-        for term, values in terms:
-            cells = [Cell(f"{value:.4g}") for value in values[shown]]
+        values, own = np.column_stack(params), errors.coefficients.get(family.response)
+        for j, term in enumerate(["intercept", *slopes, "residual sd"]):
+            unit = np.abs(values[:, j]).max() / 100
+            cells = [_estimate(values[k, j], _entry(own, (k, j)), unit) for k in shown]
             lines.append(Line(f"{column_label(family.response)}: {term}", cells))
-    return lines[: _MOST_CELLS // len(shown)]
+    return lines
+
+
+def _chain(view: View, shown: Array, errors: Errors) -> list[dict[str, Any]]:
+    """For each state: where it leads, its mean stay, and how often a sequence begins in it."""
+    params, stays = view.estimator._fitted()[1], view.estimator.dwell_times()
+
+    def move(origin: int, target: int) -> Cell:
+        chance = params.transitions[origin, target]
+        cell = _share(chance, _entry(errors.transitions, (origin, target)))
+        return cell._replace(shade=int(np.searchsorted(_SHADED_CHANCES, chance)))
+
+    return [
+        {
+            "moves": [move(k, target) for target in shown],
+            "stay": f"{stays[k]:,.1f}" if stays[k] < 1e9 else "never left",
+            "start": _share(params.start[k], np.nan).value,
+        }
+        for k in shown
+    ]
+
+
+def _entry(errors: Array | None, index: Any) -> float:
+    return np.nan if errors is None else float(errors[index])
+
+
+def _estimate(value: float, error: float, unit: float) -> Cell:
+    """To the second digit of `unit`, or further if the error would otherwise read as 0."""
+    if not 0 < error < np.inf:
+        return Cell(number(value, unit), "?" if error == np.inf else "")
+    unit = min(unit or error, 10 * error)
+    return Cell(number(value, unit), number(error, unit))
+
+
+def _share(value: float, error: float) -> Cell:
+    if not 0 < error < np.inf:
+        return Cell(percent(round(value, 6)), "?" if error == np.inf else "")
+    cell = _estimate(100 * value, 100 * error, 1)
+    return cell._replace(value=f"{cell.value}%")

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from latentia.estimators import inputs
 from latentia.plot import style
 from latentia.plot.rows import look
-from latentia.report import components, figures, rows, words
+from latentia.report import components, errors, figures, rows, words
 
 _LONGEST_TEXT = 2000
 
@@ -73,7 +73,7 @@ def html(
         candidates=words.candidates(view),
         families=words.families(view),
         left_out=words.left_out(view, table, left_out or {}),
-        components=components.describe(view, table),
+        components=components.describe(view, table, errors.measure(view, table)),
         figures=figures.draw(view, table),
         certainty=rows.certainty(view, table, row_name or inputs.row_name.get()),
         missing=rows.missing(view, table),
