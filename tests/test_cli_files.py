@@ -131,6 +131,7 @@ def test_what_is_skipped_is_said(tmp_path):
         ("x;y\n12,5 %;a\n\u22123%;b\n0;c\n", {}, [12.5, -3, 0]),
         ("x;y\n1.234,5-;a\0\n2;b\n", {}, [-1234.5, 2]),
         ("x\nlight rain\nsun\nlight rain\n", {}, ["light rain", "sun", "light rain"]),
+        ("x,y\n0.5-,a\n2,b\n", {}, [-0.5, 2]),
         ("x;y\n1,5E-3;a\n+2;b\n", {}, [0.0015, 2]),
         ("x,y\n00137,a\n00250,b\n12345,c\n", {}, ["00137", "00250", "12345"]),
         ("x,y\n07,a\n12,b\n15,c\n", {}, [7, 12, 15]),
@@ -151,7 +152,7 @@ def test_what_is_skipped_is_said(tmp_path):
             [date(2024, 2, 1)],
         ),
     ],
-    ids=range(32),
+    ids=range(33),
 )
 def test_what_cells_mean(content, options, expected, tmp_path):
     assert column(tmp_path, content, **options) == expected
@@ -254,6 +255,6 @@ def test_numbers_survive_any_notation(cents, marks, separator, note, keep_text, 
 
 
 def test_a_clean_file_is_parsed_as_it_is_read(tmp_path):
-    table = reading.read(saved(tmp_path, "Title\n" + FAITHFUL), Reading(), keep_text=False)
+    table = reading.read(saved(tmp_path, f"Title\n{FAITHFUL}\n\n"), Reading(), keep_text=False)
     assert table.cells["eruptions"].dtype == pl.Float64
     assert table.line(271) == "line 274"

@@ -13,6 +13,7 @@ import polars as pl
 
 from latentia.cli.options import Reading
 from latentia.cli.tables import layout, notation
+from latentia.engine import Array
 
 # With only a few letters to go by, other code pages are guessed wrong more often than right.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
@@ -114,7 +115,7 @@ def _rows(content: bytes, separator: str) -> Iterator[tuple[list[str], int]]:
 def _read_regular(
     content: bytes, separator: str, options: Reading, keep_text: bool
 ) -> layout.Grid | None:
-    """The fast path: polars, if below the header each row has just one cell per column."""
+    """The fast path: polars, unless a row is too long, or quotes or line ends are unusual."""
     most = (options.header or 0) + layout.HEAD_ROWS
     rows, lines = zip(*islice(_rows(content, separator), max(most, 1)), strict=True)
     header, start = layout.split(rows, lines, options.header)
@@ -122,6 +123,8 @@ def _read_regular(
         return None
     above = sum(len(line.encode()) for line in islice(_text_lines(content), lines[start] - 1))
     body = content[above:]
+    if b"\r" in body and body.count(b"\r") != body.count(b"\r\n"):
+        return None
     text: dict[str, type[pl.DataType]] = {str(j): pl.String for j in range(len(header))}
     schemas = [text]
     if not keep_text and options.decimal != "comma":
@@ -131,18 +134,26 @@ def _read_regular(
             cells = pl.read_csv(body, separator=separator, has_header=False, schema=schema)
         except pl.exceptions.PolarsError:
             continue
-        # Polars pads a short row, which would put its cells in the wrong columns unseen.
-        if cells[:, -1].null_count():
-            between = body.count(separator.encode()) - _count(cells, separator, body).sum()
-            if between != len(cells) * (len(header) - 1):
-                return None
-        if b"\r" in body and body.count(b"\r") != body.count(b"\r\n"):
-            return None
         heights = 1 + _count(cells, "\n", body)
-        starts = lines[start] + heights.cumsum() - heights
+        if heights.sum() != body.count(b"\n") + (not body.endswith(b"\n")):
+            return None
+        starts = heights.cumsum() - heights
+        widths = _widths(cells, body, separator, starts)
         title = layout.title(rows, lines, start, options.header)
-        return layout.Grid(header, cells, starts, np.full(len(cells), len(header)), title)
+        return layout.Grid(header, cells, lines[start] + starts, widths, title)
     return None
+
+
+def _widths(cells: pl.DataFrame, body: bytes, separator: str, starts: Array) -> Array:
+    """Polars pads a short row, which would put its cells in the wrong columns unseen."""
+    widths = np.full(len(cells), cells.width)
+    if not cells[:, -1].has_nulls():
+        return widths
+    inside = _count(cells, separator, body)
+    if body.count(separator.encode()) == (widths - 1 + inside).sum():
+        return widths
+    per_line = [line.count(separator.encode()) for line in io.BytesIO(body)]
+    return np.add.reduceat(per_line, starts) - inside + 1
 
 
 def _float_columns(rows: tuple[list[str], ...]) -> list[str]:
@@ -153,7 +164,7 @@ def _float_columns(rows: tuple[list[str], ...]) -> list[str]:
     ]
 
 
-def _count(cells: pl.DataFrame, character: str, body: bytes) -> np.ndarray:
+def _count(cells: pl.DataFrame, character: str, body: bytes) -> Array:
     """How often each row has a character inside its cells, which takes quotes."""
     counts = np.zeros(len(cells), int)
     if b'"' in body:

@@ -61,7 +61,7 @@ def is_missing(cell: str) -> bool:
 
 def parse(text: pl.Series, mark: str) -> pl.Series:
     """Trimmed cells as floats; null where a cell is no number with this decimal mark."""
-    if not text.str.contains(rf"[^-0-9{mark}]").any():
+    if not text.str.contains(rf"[^-0-9{mark}]|-$").any():
         return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     bare = text.str.replace_many(["(", "\u2212"], ["-", "-"]).str.replace("^(.+)-$", "-$1")
     bare = bare.str.replace_all(rf"[^-+0-9A-Za-z{mark}]", "").str.replace(",", ".", literal=True)
