@@ -268,7 +268,7 @@ def test_regimes_follow_the_dates(sticky, ax):
     model, X, states = sticky
     plot.regimes(model, X, time="day", steps=slice(10, None), ax=ax)
     np.testing.assert_array_equal(banded(ax, ax.convert_xunits(X.day[10:].to_numpy())), states[10:])
-    assert "2020-02" in svg_text(ax)
+    assert ">Feb<" in svg_text(ax)
 
 
 def test_regimes_bring_each_sequence_together(sticky, ax):

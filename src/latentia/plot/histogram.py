@@ -150,6 +150,7 @@ def _categories(ax: Axes, view: View, rows: Rows | None, column: Column) -> None
         ax.plot(counts[codes] / (counts.sum() or np.nan), places, "D", color=style.INK)
     ax.set_yticks(places, [style.literal(column.categories[code], 24) for code in codes])
     ax.set(ylabel=style.literal(column.label), ylim=(len(codes) - 0.5, -0.5))
+    ax.set_xlim(0, 1.06 * ax.dataLim.x1)
     ax.set_xlabel("fitted share" + " (diamonds: observed)" * (rows is not None))
     if len(codes) < len(column.categories):
         style.footnote(ax, f"the commonest {len(codes)} of {len(column.categories):,}")

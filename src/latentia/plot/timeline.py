@@ -4,6 +4,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+from matplotlib import dates
 from matplotlib.axes import Axes
 
 from latentia.engine import Array
@@ -72,6 +73,8 @@ def draw_regimes(
     axis: Any = ax.xaxis
     if times is not None:
         axis.update_units(times)
+    if isinstance(locator := axis.get_major_locator(), dates.AutoDateLocator):
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator))  # whole dates would overlap
     places = np.asarray(numbers if times is None else axis.convert_units(times), float)
     half = np.median(np.diff(places)) / 2 if len(places) > 1 else 0.5
     edges = np.concatenate(

@@ -87,6 +87,7 @@ def _line(feature: Feature, shown: Array, errors: Errors) -> Line:
     if own is not None and feature.code is not None:
         own = own[:, feature.code]
     spreads = np.sqrt(column.variances)
+    spread_name = "scale" if column.family == "student_t" else "sd"
     usual = np.median(spreads) / 10
     for k in shown:
         if feature.code is not None or column.family == "bernoulli":
@@ -94,7 +95,7 @@ def _line(feature: Feature, shown: Array, errors: Errors) -> Line:
         else:
             unit = min(usual, spreads[k]) or usual  # the same places throughout, unless too few
             cell = _estimate(feature.means[k], _entry(own, k), unit)
-            cell = cell._replace(spread=number(spreads[k], unit))
+            cell = cell._replace(spread=f"{spread_name} {number(spreads[k], unit)}")
         cells.append(cell._replace(shade=shades[k]))
     return Line(feature.label, cells)
 

@@ -24,7 +24,8 @@ from latentia.plot.view import View
 
 _BUDGET = 3e10  # in the units of a model's `row_cost`: about three seconds
 _BLOCK_COST, _PARAMETER_COST = 4e6, 4e4  # in each pass, however few its rows
-_LEAST_ROWS = 200  # of each component, in a sample
+_LEAST_ROWS, _AMPLE_ROWS = 200, 4000  # of each component, in a sample
+_AMPLE_STEPS = 30_000  # of each state: moves between states are rarer than rows
 _STRETCHES = 20  # of steps, in a sample of sequences
 _MOST_ITERATIONS = 100
 
@@ -100,9 +101,10 @@ def _affordable_rows(model: Any, params: Any, table: Batch) -> int:
 
 
 def _sample(view: View, rows: Rows, table: Batch, room: int) -> Batch | None:
-    """About `room` rows that stand for the table, if so few can."""
+    """Up to about `room` rows that stand for the table, if so few can."""
     if room < view.k * max(_LEAST_ROWS, 10 * view.model.rows_needed):
         return None
+    room = min(room, view.k * (_AMPLE_ROWS if rows.sequences is None else _AMPLE_STEPS))
     weights = table.row_weights()
     if rows.sequences is None:
         # Each component gets the same room, so that a rare one is not lost.
