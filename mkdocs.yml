@@ -15,6 +15,8 @@ nav:
       - families.md
       - classifying-and-imputing.md
       - kmeans.md
+      - variational.md
+      - uncertainty.md
       - plots-and-reports.md
       - engine.md
       - how-em-works.md

@@ -74,7 +74,8 @@ def draw_regimes(
     if times is not None:
         axis.update_units(times)
     if isinstance(locator := axis.get_major_locator(), dates.AutoDateLocator):
-        axis.set_major_formatter(dates.ConciseDateFormatter(locator))  # whole dates would overlap
+        # Whole dates would overlap.
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     places = np.asarray(numbers if times is None else axis.convert_units(times), float)
     half = np.median(np.diff(places)) / 2 if len(places) > 1 else 0.5
     edges = np.concatenate(
