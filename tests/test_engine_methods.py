@@ -1,7 +1,6 @@
 """Every method on every model that it suits."""
 
 import warnings
-from dataclasses import fields
 from functools import cache
 
 import numpy as np
@@ -30,18 +29,6 @@ import latentia as lt
 from latentia import engine, families
 from latentia.data.memory import InMemory
 from latentia.engine import EM, MM, SQUAREM, trees
-from latentia.models.complete import CompleteChain, CompleteMixture
-from latentia.models.mixture import Mixture
-
-
-def complete(model):
-    """The model with the methods of `models.complete`."""
-    base = CompleteMixture if isinstance(model, Mixture) else CompleteChain
-    if isinstance(model, base):
-        return model
-    return type("Complete", (type(model), base), {})(
-        *(getattr(model, f.name) for f in fields(model))
-    )
 
 
 def library(estimator, X, **given):
@@ -51,7 +38,7 @@ def library(estimator, X, **given):
     with warnings.catch_warnings(action="ignore"):  # that it has not converged
         model, start = estimator.fit(X, **given)._fitted()
     batch = estimator._data(X, **given).batch
-    return complete(model), batch, engine.fit(model, batch, start, method=EM(), max_iter=2).params
+    return model, batch, engine.fit(model, batch, start, method=EM(), max_iter=2).params
 
 
 @cache

@@ -346,13 +346,13 @@ def test_per_row_attributes_say_that_they_are_gone(reloaded):
     loaded = reloaded(fit("MixtureClassifier")[0])
     for gone in (loaded.transduction_, loaded.mixture_.labels_):
         for use in (np.asarray, list, lambda own: own == 0, lambda own: own.max()):
-            with pytest.raises((ValueError, AttributeError), match=r"not saved.*use predict"):
+            with pytest.raises((ValueError, AttributeError), match="no access to its rows"):
                 use(gone)
 
 
 def test_cluster_sizes_are_kept(reloaded):
     model = fit("KMeans")[0]
-    assert_array_equal(np.bincount(reloaded(model).labels_), np.bincount(model.labels_))
+    assert_array_equal(reloaded(model).counts_, np.bincount(model.labels_))
 
 
 @pytest.mark.parametrize("name", ["KMeans", "Mixture", "GaussianHMM"])

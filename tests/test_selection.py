@@ -121,3 +121,11 @@ def test_progress_goes_to_standard_error(iris, capsys):
 def test_bad_arguments(iris, arguments, message):
     with pytest.raises(ValueError, match=message):
         lt.select(template(), iris, **arguments)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_structures_that_coincide_in_one_column_share_their_diagnosis():
+    best = lt.select(lt.GaussianMixture(random_state=0), [[1.0], [2], [3]], range(1, 5), "all")
+    assert best.n_components == 1
+    with pytest.raises(TypeError, match="chooses its own size"):
+        lt.select(lt.BayesianGaussianMixture(), [[1.0], [2], [3]])

@@ -4,18 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from latentia import engine, families, testing
+    from latentia import engine, families, plot, report, testing
+    from latentia.estimators.bayesian_mixture import BayesianGaussianMixture
     from latentia.estimators.classifier import MixtureClassifier
     from latentia.estimators.gaussian_mixture import GaussianMixture
     from latentia.estimators.hmm.discrete import CategoricalHMM, MultinomialHMM, PoissonHMM
     from latentia.estimators.hmm.gaussian import GaussianHMM
     from latentia.estimators.hmm.general import HMM
     from latentia.estimators.hmm.gmm import GMMHMM
+    from latentia.estimators.hmm.variational import (
+        VariationalCategoricalHMM,
+        VariationalGaussianHMM,
+    )
     from latentia.estimators.imputer import EMImputer
     from latentia.estimators.inputs import DataWarning
     from latentia.estimators.kmeans import KMeans
     from latentia.estimators.mixture import Mixture
     from latentia.estimators.selection import select
+    from latentia.estimators.uncertainty import likelihood_ratio_test
+    from latentia.saving import load, save
 
 # Loaded on first use: scikit-learn and Numba take a second to import, and `--help` needs neither.
 _HOMES = {
@@ -34,6 +41,7 @@ _HOMES = {
     "PoissonHMM": "estimators.hmm.discrete",
     "VariationalCategoricalHMM": "estimators.hmm.variational",
     "VariationalGaussianHMM": "estimators.hmm.variational",
+    "likelihood_ratio_test": "estimators.uncertainty",
     "load": "saving",
     "save": "saving",
     "select": "estimators.selection",

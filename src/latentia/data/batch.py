@@ -18,6 +18,19 @@ class Batch(NamedTuple):
     labels: Array | None = None  # (n,) intp: a component, or UNKNOWN
     memo: Any = None  # arrays of n rows: a model's own notes on each row, which only save it work
     firsts: Array | None = None  # (n,) int8: FOLLOWS, BEGINS or CUT, if the rows are steps in time
+    mapped: bool = False  # are the arrays in files, and perhaps larger than memory?
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.X.shape
+
+    @property
+    def labelled(self) -> bool:
+        return self.labels is not None
+
+    @property
+    def timed(self) -> bool:
+        return self.firsts is not None
 
     @property
     def total_weight(self) -> float:

@@ -1,10 +1,12 @@
 """Each column's own yardsticks, which make starts, floors and tolerances free of its unit."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from latentia.data.batch import Batch
+from latentia.data.rows import Rows, passes
 from latentia.engine import Array
 
 _FLOOR = 1e-5  # of the fine scale, as a standard deviation
@@ -24,15 +26,25 @@ class Columns(NamedTuple):
         return cls(centre, scales, (_FLOOR * scales) ** 2, np.zeros(len(centre)))
 
 
-def measure(sample: Batch, table: Batch) -> Columns:
+def measure(sample: Batch, table: Rows) -> Columns:
     """Measure on the sample; on the whole table only where the sample shows no spread."""
-    figures, weights = [], sample.row_weights()
-    for j, values in enumerate(sample.X.T):
-        found = _measure(values, weights)
-        if not found[-1]:
-            found = _measure(table.X[:, j].astype(float), table.row_weights())
-        figures.append(found)
-    return Columns(*np.array(figures).T.copy())
+    weights = sample.row_weights()
+    figures = np.array([_measure(values, weights) for values in sample.X.T])
+    if len(flat := np.flatnonzero(figures[:, -1] == 0)):
+        found = passes(table).collect(partial(_unusual, flat, figures[flat, 0]))
+        for j, pieces in zip(flat, zip(*found, strict=True), strict=True):
+            figures[j] = _measure(*np.hstack(pieces))
+    return Columns(*figures.T.copy())
+
+
+def _unusual(columns: Array, usual: Array, chunk: Batch) -> list[Array]:
+    """For each column, values above their weights. The usual value comes only once."""
+    found, weights = [], chunk.row_weights()
+    for j, centre in zip(columns, usual, strict=True):
+        values = chunk.X[:, j].astype(float)
+        odd, same = np.abs(values - centre) > 0, weights @ (values == centre)
+        found.append(np.array([np.append(values[odd], centre), np.append(weights[odd], same)]))
+    return found
 
 
 def _measure(values: Array, weights: Array) -> tuple[float, float, float, float]:

@@ -1,8 +1,9 @@
 """Rows held in memory, passed over in fixed chunks by a pool of threads."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,12 +15,14 @@ S = TypeVar("S")
 
 _CHUNK_WORK = 1e7  # operations; about a millisecond, which dwarfs the cost of handing it out
 _MOST_CHUNKS = 64
+_MOST_ROWS, _MOST_WORK = 1 << 18, 4e9  # in a chunk
 
 
 class InMemory(Data):
     """The chunks depend on the size of the problem alone, so threads never change a result.
 
-    `row_cost` is roughly the number of operations that a pass spends on one row.
+    `row_cost` is roughly the number of operations that a pass spends on one row; with 0, there
+    is one chunk. The arrays may be mapped from files.
     """
 
     def __init__(self, batch: Batch, row_cost: float, n_threads: int | None = None) -> None:
@@ -27,14 +30,23 @@ class InMemory(Data):
         # Wide rows have large statistics, which each chunk has to clear and add.
         most = min(n * row_cost / _CHUNK_WORK, n / (16 * d), _MOST_CHUNKS)
         pieces = 1 << max(int(most).bit_length() - 1, 0)
+        if row_cost:  # and any number, so that memory stays bounded and Ctrl-C is soon heard
+            pieces = max(pieces, math.ceil(n * max(1 / _MOST_ROWS, row_cost / _MOST_WORK)))
         self.batch, self.n_threads = batch, n_threads
         size = -(-n // (16 * pieces)) * 16  # whole vectors
-        edges = np.arange(0, n, size)
-        if batch.firsts is not None and pieces > 1:  # a chunk holds whole sequences
-            begins = batch.beginnings()
-            edges = np.unique(begins[begins.searchsorted(edges, side="right") - 1])
-        self.spans = [slice(*span) for span in pairwise([*edges.tolist(), n])]
+        edges = list(range(0, n, size))
+        if batch.firsts is not None:  # a chunk holds whole sequences
+            edges = [0] + [
+                edge + int(ahead.argmax())
+                for edge in edges[1:]
+                if (ahead := batch.firsts[edge : edge + size] != 0).any()
+            ]
+        self.spans = [slice(*span) for span in pairwise([*edges, n])]
         self.chunks = [batch.rows(span) for span in self.spans] if len(edges) > 1 else [batch]
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(chunk.X) for chunk in self.chunks]
 
     def sum(self, fn: Callable[[Batch], S]) -> S:
         if len(self.chunks) == 1:
@@ -47,10 +59,11 @@ class InMemory(Data):
         threads.run(fn, self.chunks, self.n_threads, add)
         return total[0]
 
-    def collect(self, fn: Callable[[Batch], S]) -> list[S]:
-        """What `fn` returns for each chunk, in order."""
+    def collect(self, fn: Callable[..., S], *each: Iterable[Any]) -> list[S]:
+        """What `fn` returns for each chunk and its entries of `each`, in order."""
         found: list[S] = []
-        threads.run(fn, self.chunks, self.n_threads, found.append)
+        calls = list(zip(self.chunks, *each, strict=True))
+        threads.run(lambda arguments: fn(*arguments), calls, self.n_threads, found.append)
         return found
 
     def map(self, fn: Callable[[Batch], Array]) -> Array:

@@ -3,17 +3,18 @@
 A model is fitted to the other columns alone, so that these decide nothing.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from latentia.data.batch import Batch
 from latentia.data.columns import Columns
+from latentia.data.rows import Rows, passes
 from latentia.engine import Array
 
 _SPARE_ROWS = 8  # distinct rows, beyond those that a relation can fit by construction
 _SUSPECT = 1e-4  # relative residual at which a relation is worth testing on every row
-_BLOCK = 1 << 16
 
 
 class Relation(NamedTuple):
@@ -69,7 +70,7 @@ class Redundancy(NamedTuple):
         return deviations @ np.abs(self.affine()[0]) if self.relations else deviations
 
 
-def find(sample: Batch, table: Batch, columns: Columns, among: Array, sums: bool) -> Redundancy:
+def find(sample: Batch, table: Rows, columns: Columns, among: Array, sums: bool) -> Redundancy:
     """Find constants and multiples `among` these columns and, if `sums`, their combinations."""
     d = len(columns.centre)
     varying = np.flatnonzero(among & (columns.grid > 0))
@@ -88,7 +89,7 @@ def find(sample: Batch, table: Batch, columns: Columns, among: Array, sums: bool
             if active[column] not in gone:
                 free = np.setdiff1d(active[parents], gone)
                 relation = _regress(Z, int(active[column]), free, columns)
-                if relation is not None and _holds(relation, table, columns):
+                if relation is not None and holds(relation, table, columns.floor):
                     relations.append(relation)
     # A parent always precedes its column, so in this order each relation builds on finished ones.
     relations.sort(key=lambda relation: relation.column)
@@ -136,14 +137,14 @@ def _regress(Z: Array, column: int, parents: Array, columns: Columns) -> Relatio
     return Relation(column, parents, slopes, offset - columns.centre[parents] @ slopes)
 
 
-def _holds(relation: Relation, table: Batch, columns: Columns) -> bool:
+def holds(relation: Relation, table: Rows, floor: Array) -> bool:
     """Is every residual within the rounding of the input, or too small for a component to see?"""
+    return not passes(table).sum(partial(_count_broken, relation, floor))
+
+
+def _count_broken(relation: Relation, floor: Array, chunk: Batch) -> int:
     involved, sizes = [relation.column, *relation.parents], np.abs([1, *relation.slopes])
-    unseen = 4 * np.sqrt(columns.floor[involved]) @ sizes
-    for start in range(0, len(table.X), _BLOCK):
-        block = table.rows(slice(start, start + _BLOCK))
-        rounding = 4 * np.finfo(block.X.dtype).eps * np.abs(block.X[:, involved]) @ sizes
-        broken = np.abs(relation.residual(block.X)) > unseen + rounding
-        if (broken & (block.row_weights() > 0)).any():
-            return False
-    return True
+    unseen = 4 * np.sqrt(floor[involved]) @ sizes
+    rounding = 4 * np.finfo(chunk.X.dtype).eps * np.abs(chunk.X[:, involved]) @ sizes
+    broken = np.abs(relation.residual(chunk.X)) > unseen + rounding
+    return int(np.count_nonzero(broken & (chunk.row_weights() > 0)))

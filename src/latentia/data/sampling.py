@@ -1,11 +1,14 @@
 """A small stand-in for a table, on which starts are drawn and columns are measured."""
 
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from latentia.data.batch import UNKNOWN, Batch
-from latentia.engine import Array
+from latentia.data.batch import Batch
+from latentia.data.census import Census
+from latentia.data.rows import Rows, count_rows, passes
+from latentia.engine import Array, trees
 
 _STRETCH = 128  # steps
 
@@ -23,58 +26,100 @@ class Sample(NamedTuple):
     table_rows: float  # and how many the table is worth
 
 
-def draw(batch: Batch, size: int) -> Sample:
-    """All rows or, if they are many more, one from each of `size` slices of equal weight."""
-    total, n_rows = batch.total_weight, count_rows(batch)
-    if n_rows <= 1.5 * size:
-        return Sample(distinct(batch), True, n_rows, n_rows)
-    if batch.firsts is not None:
-        return _stretches(batch, size)
-    # A fixed seed: the floor comes from this sample, and no objective should depend on the seed.
-    marks = (np.arange(size) + np.random.default_rng(0).random(size)) * (total / size)
-    if batch.weights is None:
-        index = marks.astype(np.intp)
-    else:
-        index = np.searchsorted(batch.weights.cumsum(), marks, side="right")
-    rows = batch.rows(np.minimum(index, len(batch.X) - 1))
-    rows = rows._replace(weights=np.full(size, total / size))
-    if batch.labels is None:
-        return Sample(distinct(rows), False, size, n_rows)
+def draw(rows: Rows, size: int, timed: bool = True) -> Sample:
+    """All rows or, if they are many more, one from each of `size` slices of equal weight.
+
+    Steps in time are drawn in runs, unless `timed` is false. The result does not depend on where
+    the rows live.
+    """
+    data, timed, n_rows = passes(rows), timed and rows.timed, count_rows(rows)
+    if n_rows <= 1.5 * size or (timed and rows.shape[0] <= 1.5 * size):
+        parts = data.collect(partial(_distinct, timed))
+        return Sample(parts[0] if len(parts) == 1 else _merged(parts), True, n_rows, n_rows)
+    groups = count_groups(rows)
+    counts = data.collect(partial(Census.of, groups=groups))
+    census = reduce(trees.add, counts)
+    shares = size * census.weights / census.weights.sum()
+    if timed:
+        quotas = np.maximum(shares // _STRETCH, 1).astype(int) * (shares > 0)
+        steps = _merged(data.collect(_stretches, _marks(counts, quotas)))
+        if rows.shape[0] > _STRETCH * data.sum(_count_sequences):
+            steps = steps._replace(weights=None)  # a long one's has had its say in the draw
+        weights = steps.row_weights() * (census.weights.sum() / steps.total_weight)
+        return Sample(steps._replace(weights=weights), False, len(weights), n_rows)
     # Labels may be too few to turn up by chance, so each class is drawn by itself.
-    parts = [rows.rows(rows.labels == UNKNOWN)]
-    for label in np.setdiff1d(batch.labels[batch.row_weights() > 0], UNKNOWN):
-        members = batch.rows(batch.labels == label)._replace(labels=None)
-        part = draw(members, max(int(size * members.total_weight / total), 64)).batch
-        parts.append(part._replace(labels=np.full(len(part.X), label)))
-    return Sample(distinct(concatenate(parts)), False, size, n_rows)
+    quotas = np.maximum(shares.round(), 64).astype(int)
+    quotas[census.worth <= 1.5 * quotas] = 0
+    pick = partial(_pick, census.weights / np.where(quotas, quotas, np.nan))
+    return Sample(_merged(data.collect(pick, _marks(counts, quotas))), False, size, n_rows)
 
 
-def _stretches(batch: Batch, size: int) -> Sample:
-    """Runs of steps from all over the sequences. A short sequence is taken whole."""
-    n, total, n_rows = len(batch.X), batch.total_weight, count_rows(batch)
-    if n <= 1.5 * size:
-        return Sample(distinct(batch), True, n_rows, n_rows)
-    begins, count = batch.beginnings(), max(size // _STRETCH, 1)
-    marks = (np.arange(count) + np.random.default_rng(0).random(count)) * (total / count)
-    index = np.minimum(batch.row_weights().cumsum().searchsorted(marks, side="right"), n - 1)
-    if batch.labels is not None:  # as for rows, each class has to turn up
-        known = np.flatnonzero((batch.labels != UNKNOWN) & (batch.row_weights() > 0))
-        index = np.append(index, known[np.unique(batch.labels[known], return_index=True)[1]])
+def count_groups(rows: Rows) -> int:
+    """One for the rows without a label, and one for each class."""
+    if not rows.labelled:
+        return 1
+    return 2 + max(passes(rows).collect(lambda chunk: int(chunk.labels.max())))
+
+
+def thin(rows: Rows, size: int) -> Batch:
+    """About `size` rows at even steps, with their own weights."""
+    every = slice(None, None, 1 + rows.shape[0] // size)
+    if isinstance(rows, Batch):
+        return rows.rows(every)
+    return concatenate(rows.collect(partial(Batch.rows, index=every)))
+
+
+def _marks(counts: list[Census], quotas: Array) -> list[list[Array]]:
+    """For each chunk and group, places in the chunk's running sum of that group's weights."""
+    # A fixed seed: the floor comes from this sample, and no objective should depend on the seed.
+    rng, by_group = np.random.default_rng(0), []
+    for weights, quota in zip(np.array([c.weights for c in counts]).T, quotas, strict=True):
+        marks = (np.arange(quota) + rng.random(quota)) * (weights.sum() / max(quota, 1))
+        begins = weights.cumsum() - weights
+        pieces = np.split(marks, marks.searchsorted(begins[1:]))
+        by_group.append([piece - begin for piece, begin in zip(pieces, begins, strict=True)])
+    return [list(marks) for marks in zip(*by_group, strict=True)]
+
+
+def _marked(chunk: Batch, group: int, marks: Array | None) -> Array:
+    """The group's rows at these marks, or all of them."""
+    if marks is not None and chunk.labels is None and chunk.weights is None:
+        return np.minimum(marks.astype(np.intp), len(chunk.X) - 1)
+    members = np.flatnonzero(chunk.row_labels() == group - 1)
+    if marks is None or not len(members):
+        return members
+    places = chunk.row_weights()[members].cumsum().searchsorted(marks, side="right")
+    return members[np.minimum(places, len(members) - 1)]
+
+
+def _pick(weights: Array, chunk: Batch, marks: list[Array]) -> Batch:
+    """Each group's marked rows with its weight; or where that is NaN, all with their own."""
+    parts = []
+    for group, (weight, own) in enumerate(zip(weights, marks, strict=True)):
+        rows = chunk._replace(firsts=None).rows(_marked(chunk, group, own if weight > 0 else None))
+        parts.append(rows._replace(weights=np.full(len(rows.X), weight)) if weight > 0 else rows)
+    return concatenate(parts)
+
+
+def _stretches(chunk: Batch, marks: list[Array]) -> Batch:
+    """The runs of steps in which the marked ones lie."""
+    index = np.concatenate([_marked(chunk, group, own) for group, own in enumerate(marks)])
+    begins = chunk.beginnings()
     own = begins[begins.searchsorted(index, side="right") - 1]
     lows = own + (index - own) // _STRETCH * _STRETCH
-    steps = np.unique(np.minimum(lows[:, None] + np.arange(_STRETCH), n - 1))
-    rows = distinct(batch.rows(steps))
-    if batch.weights is not None and np.diff(begins, append=n).mean() > _STRETCH:
-        rows = rows._replace(weights=None)  # they have had their say in the draw
-    weights = rows.row_weights() * (total / rows.total_weight)
-    return Sample(rows._replace(weights=weights), False, len(rows.X), n_rows)
+    return chunk.rows(np.unique(np.minimum(lows[:, None] + np.arange(_STRETCH), len(chunk.X) - 1)))
 
 
-def count_rows(batch: Batch) -> float:
-    """Whole weights are repeats. Others only say how the rows count against each other."""
-    if batch.weights is None or (batch.weights == batch.weights.round()).all():
-        return batch.total_weight
-    return float(np.count_nonzero(batch.weights))
+def _count_sequences(chunk: Batch) -> int:
+    return len(chunk.beginnings())
+
+
+def _distinct(timed: bool, chunk: Batch) -> Batch:
+    return distinct(chunk if timed else chunk._replace(firsts=None))
+
+
+def _merged(parts: list[Batch]) -> Batch:
+    return distinct(concatenate(parts))
 
 
 def concatenate(parts: list[Batch]) -> Batch:
@@ -92,7 +137,7 @@ def concatenate(parts: list[Batch]) -> Batch:
 def distinct(batch: Batch) -> Batch:
     """Sort the rows, and merge equal ones by adding their weights."""
     batch = batch.rows(batch.row_weights() > 0)
-    if batch.firsts is not None:
+    if batch.firsts is not None or not len(batch.X):
         return batch._replace(X=np.ascontiguousarray(batch.X, dtype=float))
     keys: Array = batch.X if batch.labels is None else np.column_stack([batch.X, batch.labels])
     keys = np.where(np.isnan(keys), 1e300, keys.astype(float))

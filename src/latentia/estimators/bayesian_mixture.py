@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from latentia.data.batch import Batch
-from latentia.data.memory import InMemory
 from latentia.data.redundancy import Redundancy
+from latentia.data.rows import Rows, passes, transform
 from latentia.engine import Array
-from latentia.estimators import covariances, diagnosis, inputs, summary
+from latentia.estimators import covariances, diagnosis, inputs, loading, summary
 from latentia.estimators.bayesian_setup import BayesianSetup
 from latentia.estimators.conjugate import weighed
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
@@ -147,8 +147,7 @@ class BayesianGaussianMixture(MixtureMethods):
         self.verbose = verbose
         self.verbose_interval = verbose_interval
 
-    def summary(self, *, notes: bool = True) -> str:
-        """The fit as text: its quality, each component and, if `notes`, any warnings."""
+    def _describe(self, notes: bool) -> str:
         model, params = self._fitted()
         spreads = self._widen(params.components.covariances)
         variances = spreads if spreads.ndim == 2 else spreads.diagonal(axis1=1, axis2=2)
@@ -165,16 +164,13 @@ class BayesianGaussianMixture(MixtureMethods):
         return summary.describe(self, title, len(names), rows, legend, notes)
 
     def _prepare(self, X: Any, sample_weight: Any, labels: Any, sums: bool) -> Training:
-        batch, names = inputs.read(X, getattr(self, "_names", None) if self.warm_start else None)
-        n = len(batch.X)
-        codes = None if labels is None else inputs.read_labels(labels, n, "labels")[0]
-        batch = batch._replace(weights=inputs.read_weights(sample_weight, n), labels=codes)
-        inputs.require_values(batch, names)
-        if len(blank := blank_rows(batch)):  # the bound would count their guessed cells as evidence
-            batch = batch._replace(weights=batch.row_weights())
-            batch.weights[blank] = 0  # type: ignore[index]
+        table, names = loading.numbers(
+            X, getattr(self, "_names", None) if self.warm_start else None
+        )
         droppable = self.reg_covar == 0 and self.covariance_prior is None
-        return weighed(measure(batch, names, batch.weights, labels, droppable, sums))
+        return weighed(
+            measure(table, names, sample_weight, labels, droppable, sums, _without_blanks)
+        )
 
     def _setup(self, training: Training) -> BayesianSetup:
         return BayesianSetup(self, training)
@@ -186,13 +182,18 @@ class BayesianGaussianMixture(MixtureMethods):
     def _record(self, model: Any, outcome: Outcome, training: Training) -> None:
         model = PosteriorMixture(model.family, model.k, mixing=model.mixing)
         super()._record(model, outcome, training)
-        fit, data = outcome.result.fit, InMemory(training.batch, model.row_cost, self.n_threads)
+        fit, data = outcome.result.fit, passes(training.batch, model.row_cost, self.n_threads)
         self.lower_bound_, self.lower_bounds_ = fit.objective, list(fit.history)
         self.log_likelihood_ = criteria.log_likelihood(model, fit.params, data)
 
     def _adopt(self, model: Any, params: Any, training: Training) -> list[str]:
         record_columns(self, training.redundancy.n_columns, training.names)
-        self._model, self._params, self._redundancy = model, params, training.redundancy
+        self._redundancy = training.redundancy
+        self._show(model, params)
+        return diagnosis.far_values(training, "Correct it.")
+
+    def _show(self, model: Any, params: Any) -> None:
+        self._model, self._params = model, params
         components, prior, kind = params.components, model.family.conjugate, self.covariance_type
         spreads = self._widen(components.covariances)
         self.weights_ = params.weights.copy()
@@ -216,7 +217,6 @@ class BayesianGaussianMixture(MixtureMethods):
         self.n_active_components_ = int(np.count_nonzero(params.counts > IN_USE))
         self.n_parameters_ = model.n_parameters(params)
         self._published = [np.copy(value) for value in self._attributes()]
-        return diagnosis.far_values(training, "Correct it.")
 
     def _widen(self, spreads: Array) -> Array:
         return covariances.widen(spreads, self._redundancy, self._model.family.structure)
@@ -248,3 +248,15 @@ class BayesianGaussianMixture(MixtureMethods):
 
     def _table(self, X: Array) -> Array:
         return X
+
+
+def _without_blanks(rows: Rows) -> Rows:
+    """The bound would count a blank row's guessed cells as evidence."""
+
+    def weightless(batch: Batch) -> Batch:
+        weights = batch.row_weights().copy()
+        weights[blank_rows(batch)] = 0
+        return batch._replace(weights=weights)
+
+    blank = rows.has_holes and 0 < passes(rows).sum(lambda b: len(blank_rows(b))) < rows.shape[0]
+    return transform(rows, weightless) if blank else rows

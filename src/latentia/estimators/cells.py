@@ -17,6 +17,7 @@ class Cells(NamedTuple):
     library: Any  # of the data frame; None for an array, whose columns are numbered
     matrix: Array | None = None  # all of it, if it is an array of floats
     declared: frozenset[Any] = frozenset()  # the columns whose type is categorical
+    positions: Any = None  # the rows' numbers, if they are only some of the table's
 
 
 def cells(X: Any, wanted: list[Any] | None = None) -> Cells:

@@ -18,6 +18,7 @@ from latentia.estimators import diagnosis, inputs
 from latentia.estimators.mixture import Mixture
 from latentia.estimators.mixture_methods import SHARED_CONSTRAINTS
 from latentia.estimators.product_setup import ProductSetup
+from latentia.estimators.sources import by_parts
 from latentia.estimators.training import record_columns
 from latentia.families.structures import Structure
 
@@ -103,22 +104,24 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
         mixture = Mixture(len(owners), self.family, **arguments)
         with serial_blas():
             sums = not Structure.named(self.covariance_type).diagonal
-            training = mixture._prepare(X, weights, codes, sums)
+            training = mixture._train(X, sums, None, sample_weight=weights, labels=codes)[0]
             setup = ProductSetup(mixture, training, owners if max(sizes) > 1 else None)
             mixture._record(setup.model, setup.run(None, None), training)
         mixture.classes_ = self.component_classes_ = classes[owners]
         self.mixture_, self.classes_, self._owners = mixture, classes, owners
-        self.transduction_ = self.component_classes_[mixture.labels_]
+        self.transduction_ = self.component_classes_[np.asarray(mixture.labels_)]
         self.n_iter_, self.status_ = mixture.n_iter_, mixture.status_
         record_columns(self, mixture.n_features_in_, mixture._names)
         diagnosis.warn(mixture._notes, mixture.message_)
         return self
 
+    @by_parts
     def predict_proba(self, X: Any) -> Array:
         """Each row's probability for each class."""
         check_is_fitted(self)
         return self.mixture_.predict_proba(X) @ np.eye(len(self.classes_))[self._owners]
 
+    @by_parts
     def predict(self, X: Any) -> Array:
         """Each row's most probable class."""
         best = self.predict_proba(X).argmax(axis=1)
@@ -126,9 +129,11 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the labelled rows."""
-        predicted, (codes, classes) = self.predict(X), _read_target(y, self.classes_)
+        predicted, (codes, classes) = np.asarray(self.predict(X)), _read_target(y, self.classes_)
         weights, known = inputs.read_weights(sample_weight, len(codes)), codes != UNKNOWN
         right = classes[codes[known]] == predicted[known]
+        if weights is not None and not weights[known].any():
+            raise ValueError("sample_weight is zero for all labelled rows.")
         return float(np.average(right, weights=None if weights is None else weights[known]))
 
     def _sizes(self, classes: Array) -> list[int]:

@@ -1,12 +1,13 @@
 """The prior of variational Gaussians: the user's values, and unit-free defaults for the rest."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from latentia.data.batch import Batch
-from latentia.data.memory import InMemory
+from latentia.data.rows import passes, transform
 from latentia.engine import Array
 from latentia.estimators import covariances
 from latentia.estimators.training import Training
@@ -14,8 +15,6 @@ from latentia.families.structures import Structure
 from latentia.families.variational import NormalWishart
 from latentia.models import pilot
 from latentia.models.pruning import weighing
-
-_MOST_NUMBERS = 2**28  # in the covariances, which a fit holds a few dozen copies of
 
 
 class GivenPrior(NamedTuple):
@@ -33,10 +32,12 @@ def complete_prior(
     """Once the user has chosen a scatter, the defaults are scikit-learn's and hmmlearn's."""
     kept = training.redundancy.kept
     d, ones = len(kept), np.ones(k)
-    require_gaussian_room(training, structure, k)
+    training.require_room(k, "n_components")
+    training.require_gaussian_room(k, structure)
     if given.scatter is None:
-        unordered = replace(training, batch=training.batch._replace(firsts=None))
-        typical = pilot.measure(unordered.sample_for(k, 1), training.columns, structure, k)
+        typical = pilot.measure(
+            training.sample_for(k, 1, timed=False), training.columns, structure, k
+        )
         dof = ones * _either(given.dof, 1 if structure.diagonal else d)
         scatter = np.multiply.outer(dof, typical.within)
         centre, mean_precision = typical.centre, 1 / max(typical.between, 1)
@@ -47,18 +48,6 @@ def complete_prior(
         centre, mean_precision = _column_means(training), 1.0
     means = np.zeros((k, d)) + (centre if given.means is None else given.means[..., kept])
     return NormalWishart(means, ones * _either(given.mean_precision, mean_precision), dof, scatter)
-
-
-def require_gaussian_room(training: Training, structure: Structure, k: int) -> None:
-    training.require_room(k, "n_components")
-    if len(training.batch.X) == 1:
-        raise ValueError("A Gaussian cannot be fitted to 1 sample: X needs 2 rows or more.")
-    d = training.batch.X.shape[1]
-    if not structure.diagonal and k * d**2 > _MOST_NUMBERS:
-        raise ValueError(
-            f"{k} covariance matrices over {d} columns are past the limit of "
-            f"{_MOST_NUMBERS:,} numbers. Use covariance_type='diag'."
-        )
 
 
 def require_dof(dof: Any, covariance_type: str, d: int, argument: str) -> None:
@@ -72,8 +61,13 @@ def weighed(training: Training) -> Training:
     sample = training.sample
     if training.batch.total_weight == sample.table_rows:
         return training
+    scaled = partial(_scaled, sample.table_rows / training.batch.total_weight)
     sample = sample._replace(batch=weighing(sample.batch, sample.table_rows))
-    return replace(training, batch=weighing(training.batch, sample.table_rows), sample=sample)
+    return replace(training, batch=transform(training.batch, scaled), sample=sample)
+
+
+def _scaled(factor: float, batch: Batch) -> Batch:
+    return batch._replace(weights=batch.row_weights() * factor)
 
 
 def _either(given: Any, default: float) -> Any:
@@ -87,5 +81,5 @@ def _column_means(training: Training) -> Array:
         weights = batch.row_weights()
         return weights @ np.nan_to_num(batch.X - centre), weights @ ~np.isnan(batch.X)
 
-    totals, counts = InMemory(training.batch, 20 * len(centre), n_threads=1).sum(sums)
+    totals, counts = passes(training.batch, 20 * len(centre)).sum(sums)
     return centre + totals / counts

@@ -1,12 +1,14 @@
 """What went wrong in a fit, or is odd about its data, in words that help."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from latentia.data.memory import InMemory
+from latentia.data.batch import Batch
+from latentia.data.rows import offsets, passes
 from latentia.engine import Array, Status
 from latentia.estimators.inputs import DataWarning, column_name, listing
 from latentia.estimators.training import Training
@@ -46,24 +48,30 @@ def _redundant(training: Training) -> list[str]:
 
 
 def far_values(training: Training, advice: str) -> list[str]:
-    batch, columns = training.batch, training.columns
-    reach = _FAR * columns.scale
-    low, high = columns.centre - reach, columns.centre + reach
-    extremes = np.fmin.reduce(batch.X, axis=None), np.fmax.reduce(batch.X, axis=None)
-    if low.max() < extremes[0] and extremes[1] < high.min():
+    data, reach = passes(training.batch), _FAR * training.columns.scale
+    find = partial(_far, training.columns.centre - reach, training.columns.centre + reach)
+    found = [far for far in data.collect(find, offsets(data)) if far]
+    if not found:
         return []
-    data = InMemory(batch, row_cost=20 * len(reach), n_threads=1)
-    far = data.map(lambda chunk: ((high < chunk.X) | (low > chunk.X)) @ np.ones(len(low), bool))
-    rows = np.flatnonzero(far if batch.weights is None else far & (batch.weights > 0))
-    if not len(rows):
-        return []
-    row = int(rows[0])
-    column = int(((batch.X[row] < low) | (batch.X[row] > high)).argmax())
-    others = f" ({len(rows)} rows have such values)" if len(rows) > 1 else ""
+    count, (_, row, column, value) = sum(far[0] for far in found), found[0]
+    others = f" ({count} rows have such values)" if count > 1 else ""
     return [
-        f"Column {training.column_name(column)} has {batch.X[row, column]:g} in "
+        f"Column {training.column_name(column)} has {value:g} in "
         f"{training.row_name(row)}, very far from its other values{others}. {advice}"
     ]
+
+
+def _far(low: Array, high: Array, chunk: Batch, offset: int) -> tuple[int, int, int, float] | None:
+    """How many rows have a value out of bounds; and the first one's row, column and value."""
+    X = chunk.X
+    if low.max() < np.fmin.reduce(X, axis=None) and np.fmax.reduce(X, axis=None) < high.min():
+        return None
+    far = (high < X) | (low > X)
+    rows = np.flatnonzero((far @ np.ones(len(low), bool)) & (chunk.row_weights() > 0))
+    if not len(rows):
+        return None
+    column = int(far[rows[0]].argmax())
+    return len(rows), offset + int(rows[0]), column, float(X[rows[0], column])
 
 
 def stopping(status: Status, max_iter: int, argument: str = "max_iter") -> str:

@@ -11,7 +11,7 @@ from latentia.data.batch import Batch
 from latentia.data.columns import Columns
 from latentia.data.redundancy import Redundancy
 from latentia.engine import Array
-from latentia.estimators import covariances, diagnosis, inputs, summary
+from latentia.estimators import covariances, diagnosis, inputs, loading, summary
 from latentia.estimators.gaussian_setup import GaussianSetup
 from latentia.estimators.mixture_methods import SHARED_CONSTRAINTS, MixtureMethods
 from latentia.estimators.setup import read_mixing_weights
@@ -50,6 +50,9 @@ class GaussianMixture(MixtureMethods):
         Which of "weights", "means" and "covariances" stay at their starting values.
     noise : bool
         Add a component for outliers, uniform on the box that holds the data.
+    prior : float
+        Maximise the posterior, under a conjugate prior that is worth this many rows to each
+        component and follows the columns' units. With 0, maximise the likelihood.
     accelerate : bool
         Use SQUAREM. With False, the iterations are textbook EM.
     random_state : int, Generator or RandomState, optional
@@ -79,7 +82,7 @@ class GaussianMixture(MixtureMethods):
     log_likelihood_ : float
         The total, with every constant, at the returned parameters.
     history_ : ndarray
-        The log-likelihood after each iteration of the winning start.
+        The log-likelihood, plus any log-prior, after each iteration of the winning start.
     lower_bound_, lower_bounds_
         The last two, per row.
     status_ : Status
@@ -126,6 +129,7 @@ class GaussianMixture(MixtureMethods):
         precisions_init: Any = None,
         fixed: Sequence[str] | None = None,
         noise: bool = False,
+        prior: float = 0.0,
         accelerate: bool = True,
         random_state: Any = None,
         warm_start: bool = False,
@@ -145,6 +149,7 @@ class GaussianMixture(MixtureMethods):
         self.precisions_init = precisions_init
         self.fixed = fixed
         self.noise = noise
+        self.prior = prior
         self.accelerate = accelerate
         self.random_state = random_state
         self.warm_start = warm_start
@@ -175,8 +180,7 @@ class GaussianMixture(MixtureMethods):
         model._publish(mixture, params, model._redundancy)
         return model
 
-    def summary(self, *, notes: bool = True) -> str:
-        """The fit as text: its quality, each component and, if `notes`, any warnings."""
+    def _describe(self, notes: bool) -> str:
         model, params = self._fitted()
         spreads = covariances.widen(
             params.components.covariances, self._redundancy, model.family.structure
@@ -219,8 +223,10 @@ class GaussianMixture(MixtureMethods):
         return derived.set_params(random_state=self.random_state, n_threads=self.n_threads)
 
     def _prepare(self, X: Any, sample_weight: Any, labels: Any, sums: bool) -> Training:
-        batch, names = inputs.read(X, getattr(self, "_names", None) if self.warm_start else None)
-        return measure(batch, names, sample_weight, labels, self.reg_covar == 0, sums)
+        table, names = loading.numbers(
+            X, getattr(self, "_names", None) if self.warm_start else None
+        )
+        return measure(table, names, sample_weight, labels, self.reg_covar == 0, sums)
 
     def _setup(self, training: Training) -> GaussianSetup:
         return GaussianSetup(self, training)
@@ -234,6 +240,9 @@ class GaussianMixture(MixtureMethods):
         self._publish(model, params, training.redundancy)
         advice = "Correct it, or fit with noise=True."
         return [] if self.noise else diagnosis.far_values(training, advice)
+
+    def _show(self, model: Mixture, params: MixtureParams) -> None:
+        self._publish(model, params, self._redundancy)
 
     def _read(self, X: Any) -> Batch:
         return inputs.read_like(X, self._names, self.n_features_in_, type(self).__name__)

@@ -7,7 +7,7 @@ import numpy as np
 from latentia.engine import Array, trees
 from latentia.estimators import covariances, inputs
 from latentia.estimators.setup import Setup, read_mixing_weights
-from latentia.estimators.training import Training
+from latentia.estimators.training import Training, bounds
 from latentia.families.fused import FusedGaussian
 from latentia.families.structures import Structure
 from latentia.models.mixture import Mixture, MixtureParams
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from latentia.estimators.gaussian_mixture import GaussianMixture
 
 FIXABLE = {"weights": "weights_init", "means": "means_init", "covariances": "precisions_init"}
-_MOST_NUMBERS = 2**28  # in the covariances, which a fit holds a few dozen copies of
 
 
 class GaussianSetup(Setup):
@@ -29,13 +28,7 @@ class GaussianSetup(Setup):
         )
         structure, kept = Structure.named(kind), training.redundancy.kept
         training.require_room(k, "n_components")
-        if len(training.batch.X) == 1:
-            raise ValueError("A Gaussian cannot be fitted to 1 sample: X needs 2 rows or more.")
-        if not structure.diagonal and k * len(kept) ** 2 > _MOST_NUMBERS:
-            raise ValueError(
-                f"{k} covariance matrices over {d} columns are past the limit of "
-                f"{_MOST_NUMBERS:,} numbers. Use covariance_type='diag'."
-            )
+        training.require_gaussian_room(k, structure)
         fixed = _fixed_names(estimator)
         self.weights = self.means = self.covariances = None
         if estimator.weights_init is not None:
@@ -64,7 +57,7 @@ class GaussianSetup(Setup):
             )
         self.model = Mixture(
             family, k, self.weights if "weights" in fixed else None, training.most_rows
-        )
+        ).with_prior(estimator.prior)
         self.ordered = any(v is not None for v in (self.weights, self.means, self.covariances))
         self.structure = structure.simplest(k, len(kept))
 
@@ -100,8 +93,5 @@ def _fixed_names(estimator: "GaussianMixture") -> list[str]:
 
 
 def _bounding_box(training: Training) -> Array:
-    batch = training.batch
-    used = True if batch.weights is None else batch.weights[:, None] > 0
-    low = np.fmin.reduce(batch.X, axis=0, where=used, initial=np.inf, dtype=float)
-    high = np.fmax.reduce(batch.X, axis=0, where=used, initial=-np.inf, dtype=float)
+    low, high = bounds(training.batch)
     return np.array([low, np.where(high > low, high, low + training.columns.scale)])

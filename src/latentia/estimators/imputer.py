@@ -10,7 +10,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from latentia.data import sampling
 from latentia.data.batch import Batch
+from latentia.data.rows import held
 from latentia.data.threads import serial_blas
 from latentia.estimators import inputs
 from latentia.estimators.mixture import Mixture
@@ -21,6 +23,7 @@ from latentia.models import imputation
 
 _SIZES, _STRUCTURES = range(1, 9), ("diag", "tied", "full")
 _REFITS, _DRAWS = 25, 40  # behind an interval; draws for each refit
+_KEPT_ROWS = 100_000
 _MOST_DRAWN = 1 << 22  # cells held at once for intervals
 
 
@@ -84,7 +87,9 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             warnings.filterwarnings("ignore", "The best number of components")
             self.mixture_ = select(template, X, sizes, kinds, sample_weight=sample_weight)
         rows = self.mixture_._data(X, sample_weight).batch
-        self._rows = rows._replace(X=rows.X.copy())
+        # Of a table that is not in memory, a weighted sample stands in.
+        kept = held(rows) or sampling.draw(rows, _KEPT_ROWS).batch
+        self._rows = kept._replace(X=kept.X.copy())
         record_columns(self, self.mixture_.n_features_in_, self.mixture_._names)
         return self
 

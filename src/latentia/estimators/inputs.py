@@ -157,17 +157,6 @@ def like(original: Any, filled: Array, batch: Batch, names: Names) -> Any:
     return (frame.with_columns(changed) if changed else frame).to_native()
 
 
-def require_values(batch: Batch, names: Names) -> None:
-    """Refuse a table in which some column has nothing to learn from."""
-    if not batch.has_holes:
-        return
-    used = True if batch.weights is None else batch.weights[:, None] > 0
-    empty = np.isnan(np.fmax.reduce(batch.X, axis=0, where=used, initial=np.nan))
-    if empty.any():
-        columns = listing([column_name(names, j) for j in np.flatnonzero(empty).tolist()])
-        raise ValueError(f"Every value is missing in column {columns}. Drop it.")
-
-
 def read_weights(sample_weight: Any, n: int) -> Array | None:
     if sample_weight is None:
         return None
@@ -180,8 +169,6 @@ def read_weights(sample_weight: Any, n: int) -> Array | None:
             f"sample_weight must be finite and not negative, but is {weights[row]} "
             f"in {row_name.get()(row)}."
         )
-    if not weights.any():
-        raise ValueError("sample_weight is zero for all rows; some weights must be positive.")
     return weights
 
 

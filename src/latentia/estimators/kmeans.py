@@ -1,6 +1,7 @@
 """The k-means estimator."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self
@@ -16,20 +17,29 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from latentia import engine
+from latentia.data import sampling
 from latentia.data.batch import Batch
 from latentia.data.columns import Columns
+from latentia.data.journal import keeping
 from latentia.data.memory import InMemory
+from latentia.data.rows import Passes, held, passes
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, Status, Step
-from latentia.estimators import diagnosis, inputs
+from latentia.estimators import diagnosis, inputs, loading
+from latentia.estimators.online import Kept, Online
+from latentia.estimators.sources import Source, by_parts, deferred_labels, on_part, open_table
 from latentia.estimators.training import Training, measure, record_columns
 from latentia.models import fitting, kmeans, partitions
-from latentia.models.climbing import Settings
+from latentia.models.climbing import Result, Settings
 from latentia.models.search import Search
 from latentia.models.starts import Starts
 
+_SEEDING_ROWS = 100_000  # of a table that is not in memory
 
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+
+class KMeans(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Online, BaseEstimator
+):
     """k-means clustering of dense data. Distances skip missing cells.
 
     Parameters
@@ -60,6 +70,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     ----------
     cluster_centers_, labels_ : ndarray
         Shapes (K, d) and (n,).
+    counts_ : ndarray
+        The total weight of each cluster's rows.
     inertia_ : float
         The weighted sum of squared distances to the nearest centre.
     history_ : ndarray
@@ -112,25 +124,25 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.algorithm = algorithm
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the centres. `y` is ignored; a weight says how many times a row counts."""
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, checkpoint: Any = None
+    ) -> Self:
+        """Find the centres. `y` is ignored; the others are as for `GaussianMixture.fit`."""
         self._validate_params()
-        with serial_blas():
-            training = measure(*inputs.read(X), sample_weight, None, droppable=False, sums=False)
+        with serial_blas(), keeping(checkpoint) as journal:
+            X, roles = open_table(X, take=True, sample_weight=sample_weight)
+            table, names = loading.numbers(X)
+            training = measure(table, names, roles["sample_weight"], None, False, sums=False)
             training.require_room(self.n_clusters, "n_clusters")
             least_move = self.tol and self.tol * _mean_variance(training)
             model = kmeans.KMeans(self.n_clusters, training.columns, least_move)
-            outcome = self._run(model, training)
-        fit, order = outcome.result.fit, np.arange(model.k)
-        if isinstance(self.init, str):
-            order = model.order(fit.params)
-        record_columns(self, training.redundancy.n_columns, training.names)
-        self.cluster_centers_ = fit.params.points[order]
-        if outcome.result.batch.X is training.batch.X:
-            assigned = model.assigned(outcome.result.batch)
-        else:  # the search ran on the distinct rows
-            assigned = model.classify(fit.params, training.batch)
-        self.labels_ = order.argsort()[assigned]
+            outcome = self._run(model, replace(training, journal=journal))
+            fit, order = outcome.result.fit, np.arange(model.k)
+            if isinstance(self.init, str):
+                order = model.order(fit.params)
+            record_columns(self, training.redundancy.n_columns, training.names)
+            self.cluster_centers_ = fit.params.points[order]
+            self._assign(model, outcome.result, training, order)
         self.inertia_, self.history_ = abs(fit.objective) * model.unit, fit.history * model.unit
         self.status_, self.converged_ = fit.status, fit.status is Status.CONVERGED
         self.n_iter_ = len(fit.history)
@@ -139,11 +151,17 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         diagnosis.warn(diagnosis.far_values(training, "Correct or remove it."), self.message_)
         return self
 
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch; see `GaussianMixture.partial_fit`."""
+        return self._partial_fit(X, sample_weight=sample_weight)
+
+    @by_parts
     def predict(self, X: Any) -> Array:
         """Each row's nearest centre."""
         model, centres, data = self._ready(X)
         return data.map(partial(model.classify, centres))
 
+    @by_parts
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre."""
         model, centres, data = self._ready(X)
@@ -152,8 +170,45 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of `X`."""
-        model, centres, data = self._ready(X, sample_weight)
+        X, roles = open_table(X, sample_weight=sample_weight)
+        if isinstance(X, Source):
+            return sum(X.survey(on_part(self, "score", X)))
+        model, centres, data = self._ready(X, **roles)
         return float(data.sum(lambda batch: model.e_step(centres, batch)[1]) * model.unit)
+
+    def _assign(
+        self, model: kmeans.KMeans, result: Result, training: Training, order: Array
+    ) -> None:
+        """Set `labels_` and `counts_`; `order` sorts the result's clusters."""
+        centres, rows = result.fit.params, training.batch
+        data = passes(rows, model.row_cost, self.n_threads)
+        if training.unread is not None:
+            self.labels_: Any = deferred_labels(self, training.unread.source, rows.shape[0])
+            self.counts_ = data.sum(partial(model.count, centres))[order]
+        else:
+            assert isinstance(rows, Batch)
+            if result.memo is None:
+                assigned = data.map(partial(model.classify, centres))
+            else:
+                assigned = model.assigned(rows._replace(memo=result.memo))
+            self.labels_ = order.argsort()[assigned]
+            self.counts_ = 1.0 * np.bincount(self.labels_, rows.weights, model.k)
+        self._keep_memory(None, None, rows.total_weight)
+
+    def _new_rows(self, kept: Kept) -> Batch:
+        return self._ready(kept.X, kept.sample_weight)[2].batch
+
+    def _recalled(self, model: Any, params: Any, like: Batch) -> Any:
+        """Each centre is the mean of its rows."""
+        counts = getattr(self, "counts_", np.ones(model.k))
+        return model.resting(params, counts / counts.sum())
+
+    def _stepped(self, model: Any, params: Any, data: Passes) -> None:
+        self.cluster_centers_ = params.points.copy()
+        self.counts_ = self._memory.stats.counts.max(axis=-1)
+        self.labels_ = data.map(partial(model.classify, params))
+        self.inertia_ = float(abs(data.sum(partial(model.e_step, params))[1]) * model.unit)
+        self.history_ = np.array([-self.inertia_])
 
     def _run(self, model: kmeans.KMeans, training: Training) -> fitting.Outcome:
         def report(iteration: int, step: Step) -> None:
@@ -161,8 +216,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
         # The centres settle by themselves, so the loop only has to notice that they have.
         tol, callback = 1e-200, report if self.verbose else None
-        settings = Settings(engine.EM(), tol, self.max_iter, self.n_threads, callback)
-        rng = inputs.generator(self.random_state)
+        settings = Settings(
+            engine.EM(), tol, self.max_iter, self.n_threads, callback, training.journal
+        )
+        rng = training.generator(self.random_state)
         if isinstance(self.init, str) and self.n_init == "auto":
             starts = Starts(training.sample_for(model.k, model.rows_needed), model)
             search = Search(model, starts, settings, rng)
@@ -180,13 +237,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def _first_centres(
         self, model: kmeans.KMeans, training: Training, rng: np.random.Generator
     ) -> Callable[[], Any]:
+        rows = held(training.batch) or sampling.draw(training.batch, _SEEDING_ROWS).batch
         if callable(self.init):
             state = np.random.RandomState(rng.integers(2**32))
-            return lambda: self.init(training.batch.X, model.k, random_state=state)
+            return lambda: self.init(rows.X, model.k, random_state=state)
         if not isinstance(self.init, str):
             return lambda: self.init
         # With no search to follow, a small distant cluster has to be found by the seeding.
-        rows = training.sample.batch if training.sample.whole else training.batch
+        rows = training.sample.batch if training.sample.whole else rows
         points = partitions.Points(model.embed(rows.X), rows.row_weights())
         spread = np.array([self.init == "k-means++"])
 
@@ -199,15 +257,19 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def _ready(
         self, X: Any, sample_weight: Any = None
     ) -> tuple[kmeans.KMeans, kmeans.Centres, InMemory]:
+        (model, centres), names = self._fitted(), getattr(self, "_names", None)
+        batch = inputs.read_like(X, names, centres.points.shape[1], type(self).__name__)
+        batch = batch._replace(weights=inputs.read_weights(sample_weight, len(batch.X)))
+        return model, centres, InMemory(batch, model.row_cost, self.n_threads)
+
+    def _fitted(self) -> tuple[kmeans.KMeans, kmeans.Centres]:
         check_is_fitted(self, "cluster_centers_")
         points = np.asarray(self.cluster_centers_, dtype=float)
-        k, d = points.shape
-        batch = inputs.read_like(X, getattr(self, "_names", None), d, type(self).__name__)
-        batch = batch._replace(weights=inputs.read_weights(sample_weight, len(batch.X)))
+        k = len(points)
         middle = np.sort(points, axis=0)[k // 2]
         scale = np.sort(np.abs(points - middle).max(axis=1))[k // 2] or 1.0
         model = kmeans.KMeans(k, Columns.plain(middle, max(scale, 1e-100)))
-        return model, model.start(points), InMemory(batch, model.row_cost, self.n_threads)
+        return model, model.start(points)
 
     @property
     def _n_features_out(self) -> int:
@@ -223,7 +285,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 def _mean_variance(training: Training) -> float:
     """The inertia about one centre, per cell."""
     model = kmeans.KMeans(1, training.columns)
-    data = InMemory(training.batch, model.row_cost, n_threads=1)
+    data = passes(training.batch, model.row_cost)
 
     def sums(batch: Batch) -> tuple[kmeans.Assignment, Any]:
         return model.e_step(model.start(training.columns.centre[None]), batch)

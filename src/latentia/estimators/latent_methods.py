@@ -1,6 +1,7 @@
 """What the estimators of mixtures and of HMMs share: the steps of a fit, and its record."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
@@ -10,13 +11,17 @@ from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from latentia.data import redundancy
 from latentia.data.batch import Batch
-from latentia.data.memory import InMemory
+from latentia.data.journal import Journal, keeping
 from latentia.data.redundancy import Redundancy
+from latentia.data.rows import Passes, count_rows, passes
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, Data, Status
-from latentia.estimators import diagnosis, inputs
+from latentia.estimators import diagnosis, inputs, loading
+from latentia.estimators.online import Kept, Online
 from latentia.estimators.setup import Setup
+from latentia.estimators.sources import Source, deferred_labels, open_table
 from latentia.estimators.training import Training
 from latentia.estimators.uncertainty import Uncertainty
 from latentia.families.structures import ALIASES, CODES, Structure
@@ -29,6 +34,7 @@ SHARED_CONSTRAINTS: dict[str, Any] = {
     "tol": [Interval(Real, 0, None, closed="left")],
     "max_iter": [Interval(Integral, 0, None, closed="left")],
     "n_init": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"})],
+    "prior": [Interval(Real, 0, None, closed="left")],
     "weights_init": ["array-like", None],
     "accelerate": ["boolean"],
     "random_state": ["random_state", np.random.Generator],
@@ -36,7 +42,7 @@ SHARED_CONSTRAINTS: dict[str, Any] = {
 }
 
 
-class LatentMethods(Uncertainty, BaseEstimator, ABC):
+class LatentMethods(Uncertainty, Online, BaseEstimator, ABC):
     """A subclass reads tables, builds its model, and publishes the parameters as attributes."""
 
     _redundancy: Redundancy
@@ -56,6 +62,10 @@ class LatentMethods(Uncertainty, BaseEstimator, ABC):
         """Set the attributes for the parameters and columns; return any notes on the data."""
 
     @abstractmethod
+    def _show(self, model: Any, params: Any) -> None:
+        """Set the attributes for new parameters over the same columns."""
+
+    @abstractmethod
     def _read(self, X: Any) -> Batch: ...
 
     @abstractmethod
@@ -69,13 +79,32 @@ class LatentMethods(Uncertainty, BaseEstimator, ABC):
     def _previous(self, model: Any, training: Training) -> Any | None:
         return None
 
+    def _open(self, X: Any, *, take: bool = False, **roles: Any) -> tuple[Any, dict[str, Any]]:
+        return open_table(X, take=take, **roles)
+
+    def _train(
+        self, X: Any, sums: bool, journal: Journal | None, **roles: Any
+    ) -> tuple[Training, Any]:
+        """The table made ready, and any `init_labels`."""
+        X, given = self._open(X, take=True, **roles)
+        init_labels = given.pop("init_labels", None)
+        training = replace(self._prepare(X, sums=sums, **given), journal=journal)
+        return training, roles.get("init_labels") if isinstance(X, Source) else init_labels
+
     def _fit(
-        self, X: Any, sample_weight: Any, labels: Any, init_labels: Any, **layout: Any
+        self,
+        X: Any,
+        sample_weight: Any,
+        labels: Any,
+        init_labels: Any = None,
+        checkpoint: Any = None,
+        **layout: Any,
     ) -> Self:
         self._validate_params()
-        with serial_blas():
+        roles = {"sample_weight": sample_weight, "labels": labels, "init_labels": init_labels}
+        with serial_blas(), keeping(checkpoint) as journal:
             sums = not Structure.named(self.covariance_type).diagonal
-            training = self._prepare(X, sample_weight, labels, sums, **layout)
+            training, init_labels = self._train(X, sums, journal, **roles, **layout)
             setup = self._setup(training)
             outcome = setup.run(init_labels, self._previous(setup.model, training))
             self._record(setup.model, outcome, training)
@@ -88,8 +117,10 @@ class LatentMethods(Uncertainty, BaseEstimator, ABC):
             causes = diagnosis.far_values(training, "Correct it.")
             advice = "Check that starting or fixed values give every row some probability."
             raise ValueError(f"No start has a finite likelihood. {''.join(causes) or advice}")
-        data = InMemory(training.batch, model.row_cost, self.n_threads)
-        assigned = self._classify(model, fit.params, data)
+        data = passes(training.batch, model.row_cost, self.n_threads)
+        assigned = None if training.unread else self._classify(model, fit.params, data)
+        with np.errstate(all="ignore"):
+            self._keep_memory(fit.params, data.sum(partial(model.e_step, fit.params))[0], total)
         for stale in ("classes_", "selection_"):
             self.__dict__.pop(stale, None)
         self._notes = diagnosis.columns(model, fit.params, training) + self._adopt(
@@ -97,7 +128,10 @@ class LatentMethods(Uncertainty, BaseEstimator, ABC):
         )
         if training.classes is not None:
             self.classes_ = training.classes
-        self.labels_, self._sizes = assigned, (training.sample.table_rows, total)
+        self._sizes = training.sample.table_rows, total
+        self.labels_: Any = assigned
+        if training.unread is not None:
+            self.labels_ = deferred_labels(self, training.unread.source, training.batch.shape[0])
         self.log_likelihood_ = fit.objective - float(model.log_prior(fit.params))
         self.history_ = fit.history
         self.lower_bound_, self.lower_bounds_ = fit.objective / total, list(fit.history / total)
@@ -111,7 +145,7 @@ class LatentMethods(Uncertainty, BaseEstimator, ABC):
         if getattr(self, "verbose", 0):
             print(f"Stopped after {self.n_iter_} iterations: {self.status_}")
 
-    def _criterion(self, name: str, data: InMemory) -> float:
+    def _criterion(self, name: str, data: Passes) -> float:
         model, params = self._fitted()
         log_likelihood = criteria.log_likelihood(model, params, data)
         return criteria.information(name, model, params, data, log_likelihood)
@@ -124,11 +158,40 @@ class LatentMethods(Uncertainty, BaseEstimator, ABC):
 
     def _batch(self, X: Any, sample_weight: Any, labels: Any) -> Batch:
         batch = self._read(X)
-        n = len(batch.X)
-        if labels is not None:
-            classes = getattr(self, "classes_", np.arange(self._fitted()[0].k))
-            labels = inputs.read_labels(labels, n, "labels", classes)[0]
-        return Batch(batch.X, batch.has_holes, inputs.read_weights(sample_weight, n), labels)
+        if sample_weight is None and labels is None:
+            return batch
+        return loading.attach(batch, sample_weight, labels, self._classes())[0]  # type: ignore[return-value]
+
+    def _passes(self, source: Source) -> Passes:
+        table = loading.Unread(source, self._read_reduced)
+        rows = loading.attach(table, None, None, self._classes())[0]
+        return passes(rows, self._fitted()[0].row_cost, self.n_threads)
+
+    def _read_reduced(self, X: Any) -> Batch:
+        return self._redundancy.reduce(self._read(X))
+
+    def _classes(self) -> Array:
+        return getattr(self, "classes_", np.arange(self._fitted()[0].k))
+
+    def _new_rows(self, kept: Kept) -> Batch:
+        batch = self._batch(kept.X, kept.sample_weight, kept.labels)
+        for relation, slack in zip(self._redundancy.relations, self._redundancy.slack, strict=True):
+            if not redundancy.holds(relation, batch, np.full(batch.shape[1], slack)):
+                raise ValueError(
+                    f"Column {inputs.column_name(self._names, relation.column)} added nothing to "
+                    "the first rows, so the model left it out; but now it does. Shuffle the rows."
+                )
+        batch = self._redundancy.reduce(batch)
+        return batch if kept.lengths is None else loading.in_sequences(batch, kept.lengths)
+
+    def _stepped(self, model: Any, params: Any, data: Passes) -> None:
+        self._show(model, params)
+        self.labels_, total = self._classify(model, params, data), data.batch.total_weight
+        self.log_likelihood_ = criteria.log_likelihood(model, params, data)
+        self.history_ = np.array([self.log_likelihood_ + float(model.log_prior(params))])
+        self.lower_bounds_ = list(self.history_ / total)
+        self.lower_bound_, self._sizes = self.lower_bounds_[0], (count_rows(data.batch), total)
+        self._notes = []
 
     def _completed(self, batch: Batch, filled: Array) -> Array:
         """All columns from the filled informative ones, and the observed cells as they were."""

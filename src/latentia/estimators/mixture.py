@@ -28,7 +28,7 @@ class Mixture(TableMethods, MixtureMethods):
         The structure of each Gaussian or t family that does not set its own.
     weights_init : array-like, optional
         Starting weights. With `fix_weights`, they are kept.
-    tol, max_iter, n_init, accelerate, random_state, n_threads
+    prior, tol, max_iter, n_init, accelerate, random_state, n_threads
         As for `GaussianMixture`.
 
     Attributes
@@ -66,6 +66,7 @@ class Mixture(TableMethods, MixtureMethods):
         covariance_type: str = "full",
         weights_init: Any = None,
         fix_weights: bool = False,
+        prior: float = 0.0,
         tol: float = 1e-9,
         max_iter: int = 10_000,
         n_init: int | Literal["auto"] = "auto",
@@ -78,6 +79,7 @@ class Mixture(TableMethods, MixtureMethods):
         self.covariance_type = covariance_type
         self.weights_init = weights_init
         self.fix_weights = fix_weights
+        self.prior = prior
         self.tol = tol
         self.max_iter = max_iter
         self.n_init = n_init
@@ -95,16 +97,15 @@ class Mixture(TableMethods, MixtureMethods):
         self._require("weights_")
         return Distribution(self, dict(given))
 
-    def summary(self, *, notes: bool = True) -> str:
-        """The fit as text: its quality, the families, each component and any warnings."""
+    def _describe(self, notes: bool) -> str:
         return self._summary("Mixture", "component", [], notes)
 
     def _setup(self, training: Training) -> ProductSetup:
         return ProductSetup(self, training)
 
-    def _adopt(self, model: mixture.Mixture, params: Any, training: Training) -> list[str]:
+    def _show(self, model: mixture.Mixture, params: Any) -> None:
         self.weights_ = params.weights.copy()
-        return super()._adopt(model, params, training)
+        super()._show(model, params)
 
     def _fitted(self) -> tuple[mixture.Mixture, mixture.MixtureParams]:
         self._require("weights_")

@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.base import DensityMixin
 
 from latentia.data.memory import InMemory
+from latentia.data.rows import Passes
 from latentia.engine import Array
 from latentia.estimators import inputs
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS, LatentMethods
+from latentia.estimators.sources import Source, by_parts
 from latentia.models import criteria, imputation
 
 __all__ = ["SHARED_CONSTRAINTS", "MixtureMethods"]
@@ -29,13 +31,16 @@ class MixtureMethods(DensityMixin, LatentMethods):
         *,
         labels: Any = None,
         init_labels: Any = None,
+        checkpoint: Any = None,
     ) -> Self:
         """Fit by maximum likelihood.
 
         Parameters
         ----------
-        X : array-like or data frame
-            NaN and null are missing cells.
+        X : array-like, data frame, path, or Dask collection
+            NaN and null are missing cells. A mapped array, a Parquet file or folder, a lazy
+            polars frame and a Dask array or data frame are read in parts. For a frame, the
+            other arguments may name its columns.
         y : ignored
             Pipelines pass it. Known classes go in `labels`.
         sample_weight : array-like of shape (n,), optional
@@ -45,25 +50,41 @@ class MixtureMethods(DensityMixin, LatentMethods):
             sorted order, and any further components take unlabelled rows only.
         init_labels : array-like of shape (n,), optional
             A partition to start from, with an M-step. An unknown row is shared evenly.
+        checkpoint : path, optional
+            A file in which progress is kept. If the fit is stopped, the same call resumes it and
+            gives the same answer. The file is removed when the fit ends.
         """
-        return self._fit(X, sample_weight, labels, init_labels)
+        return self._fit(X, sample_weight, labels, init_labels, checkpoint)
+
+    def partial_fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, labels: Any = None
+    ) -> Self:
+        """Learn from one more batch, by stepwise EM. Batches should come in random order.
+
+        The first 30,000 rows are kept and searched, as in `fit`; after that none are. `labels_`
+        and `log_likelihood_` then describe the latest batch.
+        """
+        return self._partial_fit(X, sample_weight=sample_weight, labels=labels)
 
     def fit_predict(
         self, X: Any, y: Any = None, sample_weight: Any = None, **fit_arguments: Any
     ) -> Array:
         """Fit, and return each row's component."""
-        return self.fit(X, y, sample_weight, **fit_arguments).labels_
+        return np.asarray(self.fit(X, y, sample_weight, **fit_arguments).labels_)
 
+    @by_parts
     def predict(self, X: Any, *, labels: Any = None) -> Array:
         """Each row's most probable component; -1 is noise."""
         model, params = self._fitted()
         return self._classify(model, params, self._data(X, labels=labels))
 
+    @by_parts
     def predict_proba(self, X: Any, *, labels: Any = None) -> Array:
         """Each row's probability for each component; a noise component comes last."""
         model, params = self._fitted()
         return self._data(X, labels=labels).map(partial(model.posterior, params))
 
+    @by_parts
     def score_samples(self, X: Any, *, labels: Any = None) -> Array:
         """The log-density of each row's observed cells."""
         model, params = self._fitted()
@@ -89,6 +110,7 @@ class MixtureMethods(DensityMixin, LatentMethods):
         """BIC, less twice the log-probability of each row's best component; smaller is better."""
         return self._criterion("icl", self._data(X, sample_weight, labels))
 
+    @by_parts
     def impute(self, X: Any, *, labels: Any = None) -> Any:
         """A copy of `X` with each missing cell at its mean given the rest of its row.
 
@@ -107,7 +129,10 @@ class MixtureMethods(DensityMixin, LatentMethods):
         X, states = model.sample(params, inputs.read_count(n_samples, "n_samples"), rng)
         return self._table(self._redundancy.expand(X)), np.where(states < model.k, states, -1)
 
-    def _data(self, X: Any, sample_weight: Any = None, labels: Any = None) -> InMemory:
+    def _data(self, X: Any, sample_weight: Any = None, labels: Any = None) -> Passes:
         row_cost = self._fitted()[0].row_cost
-        batch = self._redundancy.reduce(self._batch(X, sample_weight, labels))
+        X, roles = self._open(X, sample_weight=sample_weight, labels=labels)
+        if isinstance(X, Source):
+            return self._passes(X)
+        batch = self._redundancy.reduce(self._batch(X, **roles))
         return InMemory(batch, row_cost, self.n_threads)

@@ -43,11 +43,15 @@ def plan(table: Cells, family: Any, sample_weight: Any = None) -> Encoding:
             blocks.append((adapt(own), group))
     rows = len(next((column for column in table.columns.values() if column is not None), ()))
     weights = inputs.read_weights(sample_weight, rows) if rows else None
+    weights = weights if weights is not None and weights.any() else None  # refused later
     used = slice(None) if weights is None else weights > 0
     columns = {name: None if c is None else c[used] for name, c in table.columns.items()}
     # Whole weights stand for repeated rows, which change what looks like a category.
     repeats = 1.0 if weights is None or (weights % 1).any() else weights[used].mean()
-    kinds = {name: _kind(name, columns[name], name in table.declared, repeats) for name in free}
+    steps = np.diff((np.arange(rows) if table.positions is None else table.positions)[used])
+    kinds = {
+        name: _kind(name, columns[name], name in table.declared, repeats, steps) for name in free
+    }
     for default, kind in ((Gaussian(), "continuous"), (Categorical(), "categorical")):
         if group := [name for name in free if kinds[name] == kind]:
             blocks.append((default, group))
@@ -64,6 +68,13 @@ def plan(table: Cells, family: Any, sample_weight: Any = None) -> Encoding:
     return Encoding(blocks, categories, left_out, names, table.library)
 
 
+def most_values(family: Any) -> int:
+    """The most categories that `plan` may give a column."""
+    asked = family.values() if isinstance(family, Mapping) else [family]
+    chosen = any(isinstance(own, Categorical) for own in asked)
+    return MOST_CATEGORIES if chosen else _MOST_CHOSEN_CATEGORIES
+
+
 def _categories(name: Any, values: Array | None) -> list[Any]:
     found = [] if values is None else inputs.factorise(values)[1]
     found = [value for value in found if not inputs.is_missing(value)]
@@ -76,7 +87,7 @@ def _categories(name: Any, values: Array | None) -> list[Any]:
     return sorted(found, key=lambda value: (isinstance(value, str), value))
 
 
-def _kind(name: Any, values: Array | None, declared: bool, repeats: float) -> str:
+def _kind(name: Any, values: Array | None, declared: bool, repeats: float, steps: Any) -> str:
     """ "continuous", "categorical", or why the column is left out."""
     if values is None:
         return "dates"
@@ -94,7 +105,7 @@ def _kind(name: Any, values: Array | None, declared: bool, repeats: float) -> st
     if len(levels) <= (_FEW_VALUES if whole else 2) and 2 * len(levels) <= len(seen) * repeats:
         return "categorical"
     named = isinstance(name, str) and _ID_NAME.search(name)
-    counting = repeats < 2 and len(values) > 10 and bool((np.diff(values) == 1).all())
+    counting = repeats < 2 and len(values) > 10 and bool((np.diff(values) == steps).all())
     return "identifier" if whole and (named or counting) else "continuous"
 
 

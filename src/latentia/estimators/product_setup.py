@@ -31,6 +31,9 @@ class FamilySetup(Setup):
             if isinstance(family, Gaussian) and family.covariance_type is None:
                 family = copy(family)
                 family.covariance_type, width = estimator.covariance_type, max(width, len(names))
+            if isinstance(family, Gaussian) and not family.given:
+                structure = Structure.named(str(family.covariance_type))
+                training.require_gaussian_room(k * family.per_component, structure, len(names))
             own = [position[name] for name in names]
             levels = [len(encoding.categories.get(name, ())) for name in names]
             columns, rows = trees.take(training.columns, own), training.sample.batch.X[:, own]
@@ -72,7 +75,9 @@ class ProductSetup(FamilySetup):
             raise ValueError("To fix the weights, give their values in weights_init.")
         self.ordered = bool(self.guided) or self.weights is not None or owners is not None
         fixed = self.weights if estimator.fix_weights else None
-        self.model = Mixture(Product(tuple(self.families), k, owners), k, fixed, training.most_rows)
+        self.model = Mixture(
+            Product(tuple(self.families), k, owners), k, fixed, training.most_rows
+        ).with_prior(estimator.prior)
 
     def override(self, stack: MixtureParams) -> MixtureParams:
         weights = stack.weights if self.weights is None else self.weights + 0 * stack.weights

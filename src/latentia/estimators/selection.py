@@ -14,10 +14,11 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from latentia.data.memory import InMemory
+from latentia.data.journal import keeping
+from latentia.data.rows import passes
 from latentia.data.threads import serial_blas
 from latentia.engine import Fit, Status
-from latentia.estimators import diagnosis, inputs
+from latentia.estimators import diagnosis
 from latentia.estimators.latent_methods import LatentMethods
 from latentia.estimators.setup import Setup
 from latentia.estimators.training import Training
@@ -47,6 +48,7 @@ def select(
     lengths: Any = None,
     sequence: Any = None,
     progress: bool | None = None,
+    checkpoint: Any = None,
 ) -> E:
     """Fit every combination of size and structure, and return the best as a fitted estimator.
 
@@ -57,7 +59,7 @@ def select(
     ----------
     estimator : GaussianMixture, Mixture or an HMM
         Supplies the other arguments. It is not changed.
-    X, sample_weight, labels
+    X, sample_weight, labels, checkpoint
         As for `GaussianMixture.fit`.
     lengths, sequence
         For an HMM, as for its `fit`. Its folds are whole sequences, or periods if those are few.
@@ -77,16 +79,21 @@ def select(
     """
     if not isinstance(estimator, LatentMethods):
         raise TypeError(f"select compares likelihoods, which {type(estimator).__name__} lacks.")
+    if estimator._is_variational():
+        raise TypeError(
+            f"{type(estimator).__name__} chooses its own size: give it enough components, and fit."
+        )
     if criterion not in CRITERIA:
         raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}; not {criterion!r}.")
     layout = {n: v for n, v in (("lengths", lengths), ("sequence", sequence)) if v is not None}
     if layout and not hasattr(estimator, "transmat_prior"):
         raise ValueError(f"{min(layout)} is for HMMs; {type(estimator).__name__} has no sequences.")
     variants = _variants(estimator, n_components, covariance_type)
-    rng = inputs.generator(estimator.random_state)
     sums = any(not Structure.named(kind).diagonal for _, kind in variants)
-    with serial_blas():
-        training = next(iter(variants.values()))._prepare(X, sample_weight, labels, sums, **layout)
+    with serial_blas(), keeping(checkpoint) as journal:
+        roles = {"sample_weight": sample_weight, "labels": labels, **layout}
+        training = next(iter(variants.values()))._train(X, sums, journal, **roles)[0]
+        rng = training.generator(estimator.random_state)
         field = _Field(variants, training, rng)
         folds = training.folds(cv, rng) if criterion == "cv" else []
         with _progress(progress, len(field.distinct) * (1 + len(folds))) as tick:
@@ -148,13 +155,13 @@ class _Field:
         model, fit = self.setups[self.key(candidate)].model, candidate.result.fit
         if not np.isfinite(fit.objective):
             return np.inf
-        data = InMemory(self.training.batch, model.row_cost, n_threads=1)
+        data = passes(self.training.batch, model.row_cost, n_threads=1)
         return criteria.information(name, model, fit.params, data, _log_likelihood(model, fit))
 
     def table(self, criterion: str) -> pl.DataFrame:
         rows: list[tuple[Any, ...]] = []
         for key, candidate in sorted(self.candidates.items(), key=lambda item: item[1].rank):
-            model, result = self.setups[key].model, candidate.result
+            model, result = self.setups[self.key(candidate)].model, candidate.result
             message = diagnosis.stopping(result.fit.status, len(result.fit.history))
             if result.fit.status is Status.DEGENERATE:
                 message = diagnosis.degeneracy(model, result, self.training, None)
@@ -195,7 +202,7 @@ def _cross_validate(
                 totals[key] = np.inf
                 continue
             model, params = fold.setups[key].model, candidate.result.fit.params
-            data = InMemory(held_out, model.row_cost, threads)
+            data = passes(held_out, model.row_cost, threads)
             totals[key] -= 2 * criteria.log_likelihood(model, params, data)
     return totals
 

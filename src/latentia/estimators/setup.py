@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from latentia import engine
-from latentia.data.batch import UNKNOWN
-from latentia.data.memory import InMemory
+from latentia.data.rows import Rows, passes
 from latentia.engine import Array, Step, trees
 from latentia.estimators import inputs
 from latentia.estimators.training import Training
@@ -49,23 +48,25 @@ class Setup:
     def settings(self) -> Settings:
         own = self.estimator
         method = engine.SQUAREM() if own.accelerate else engine.EM()
-        return Settings(method, *self.limits, own.n_threads, self._callback())
+        return Settings(
+            method, *self.limits, own.n_threads, self._callback(), self.training.journal
+        )
 
     def search(self, starts: Starts | None = None, seed: Any = None) -> Search:
-        model, rng = self.model, seed or inputs.generator(self.estimator.random_state)
+        model, rng = self.model, seed or self.training.generator(self.estimator.random_state)
         starts = starts or starts_for(self.training.sample_for(model.k, model.rows_needed), model)
         return Search(model, starts, self.settings, rng, self.override)
 
     def run(self, init_labels: Any, previous: Any | None) -> fitting.Outcome:
-        estimator, labels = self.estimator, self.training.batch.labels
+        estimator, training = self.estimator, self.training
         if previous is not None:
             return self._climb(trees.take(previous, None))
         if init_labels is not None:
-            return self._climb(self._from_labels(init_labels))
+            return self._climb(self._from_labels(*training.relabelled(init_labels, "init_labels")))
         if (start := self.only_start()) is not None:
             return self._climb(start)
-        if labels is not None and self.model.owners is None and (labels != UNKNOWN).all():
-            return self._climb(self._from_labels(labels))
+        if self.model.owners is None and training.fully_labelled:
+            return self._climb(self._from_labels(training.batch, training.classes))
         search, recipe = self.search(), self.recipe
         # Without a tolerance no start ever arrives, so there is nothing to search among.
         if estimator.n_init != "auto" or self.limits[0] == 0:
@@ -85,12 +86,11 @@ class Setup:
         table, n_rows = self.training.batch, self.training.sample.table_rows
         return fitting.from_starts(self.model, table, n_rows, stack, self.settings)
 
-    def _from_labels(self, labels: Any) -> Any:
-        table, k = self.training.batch, self.model.k
-        codes, classes = inputs.read_labels(labels, len(table.X), "init_labels")
-        if len(classes) != k:
-            raise ValueError(f"init_labels has {len(classes)} groups, but n_components is {k}.")
-        data = InMemory(table._replace(labels=codes), self.model.row_cost, self.estimator.n_threads)
+    def _from_labels(self, rows: Rows, classes: Array | None) -> Any:
+        k, groups = self.model.k, 0 if classes is None else len(classes)
+        if groups != k:
+            raise ValueError(f"init_labels has {groups} groups, but n_components is {k}.")
+        data = passes(rows, self.model.row_cost, self.estimator.n_threads)
         with np.errstate(all="ignore"):
             start = self.model.estimate(data, lambda b: partitions.one_hot(b.row_labels(), k))
         return self.override(trees.apply(lambda leaf: np.asarray(leaf)[None], start))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from latentia.data.batch import Batch
 from latentia.data.redundancy import Redundancy
 from latentia.engine import Array
-from latentia.estimators import diagnosis, inputs, planning, summary
+from latentia.estimators import diagnosis, inputs, loading, planning, summary
 from latentia.estimators.cells import Cells, cells
 from latentia.estimators.encoding import Encoding
 from latentia.estimators.latent_methods import LatentMethods
+from latentia.estimators.loading import Unread
+from latentia.estimators.sources import Source
 from latentia.estimators.training import Training, measure, record_columns
 from latentia.families import Family, Gaussian, StudentT
 
@@ -24,27 +27,38 @@ class FittedBlock(NamedTuple):
 
 
 class TableMethods(LatentMethods):
+    _encoding: Encoding
+
     def _plan(self, table: Cells, sample_weight: Any) -> Encoding:
         return planning.plan(table, self.family, sample_weight)
 
+    def _most_values(self) -> int:
+        """How many of a column's distinct values `_plan` may need to see."""
+        return planning.most_values(getattr(self, "family", None))
+
     def _prepare(self, X: Any, sample_weight: Any, labels: Any, sums: bool) -> Training:
-        table = cells(X)
+        table = loading.pilot(X, self._most_values()) if isinstance(X, Source) else cells(X)
         plan = self._plan(table, sample_weight)
         droppable = [
             isinstance(f, Gaussian) and not (f.given or f.prior)
             for f, names in plan.blocks
             for _ in names
         ]
-        batch = plan.encode(table)
+        read = partial(plan.read, owner=type(self).__name__)
+        batch = Unread(X, read) if isinstance(X, Source) else plan.encode(table)
         training = measure(batch, plan.names, sample_weight, labels, np.array(droppable), sums)
         return replace(training, encoding=plan)
 
     def _adopt(self, model: Any, params: Any, training: Training) -> list[str]:
         assert training.encoding is not None
-        self._keep(model, params, training.encoding, training.redundancy)
+        self._encoding, self._redundancy = training.encoding, training.redundancy
+        self._show(model, params)
         if any(isinstance(block.family, StudentT) for block in self.blocks_):
             return []
         return diagnosis.far_values(training, "Correct it, or choose the student_t family.")
+
+    def _show(self, model: Any, params: Any) -> None:
+        self._keep(model, params, self._encoding, self._redundancy)
 
     def _keep(self, model: Any, params: Any, plan: Encoding, redundancy: Redundancy) -> None:
         self._model, self._params, self._encoding, self._redundancy = (

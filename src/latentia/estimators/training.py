@@ -1,23 +1,30 @@
 """A table made ready for fitting: checked, sampled and measured once, for any number of models."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from latentia.data import columns, redundancy, sampling
-from latentia.data.batch import FOLLOWS, Batch
+from latentia.data.batch import FOLLOWS, UNKNOWN, Batch
+from latentia.data.journal import Journal
+from latentia.data.rows import Rows, held, passes, transform
 from latentia.engine import Array, trees
-from latentia.estimators import inputs
+from latentia.estimators import inputs, loading
 from latentia.estimators.encoding import Encoding
 from latentia.estimators.inputs import Names
+from latentia.estimators.loading import Unread
+from latentia.families.structures import Structure
 
 _SAMPLE_ROWS = 4096
 _ROWS_PER_MEAN = 20  # in the sample, for each component and column
 _MOST_SHARES = 1 << 22  # responsibilities, for one start on the sample
 _MOST_CELLS_TO_MERGE = 1 << 22  # sorting more takes longer than it saves
+_MOST_NUMBERS = 1 << 28  # in the covariances, which a fit holds a few dozen copies of
 _SMALLEST_SCALE = 1 / inputs.LARGEST
 
 
@@ -25,7 +32,7 @@ _SMALLEST_SCALE = 1 / inputs.LARGEST
 class Training:
     """`batch`, `sample` and `columns` have only the columns that `redundancy` keeps."""
 
-    batch: Batch
+    batch: Rows
     sample: sampling.Sample
     columns: columns.Columns
     redundancy: redundancy.Redundancy
@@ -33,6 +40,8 @@ class Training:
     classes: Array | None
     encoding: Encoding | None = None
     sequences: Any = None  # how the steps in `batch` came, if it has steps; `sample` has rows
+    unread: Unread | None = None  # where they came from, if not from memory
+    journal: Journal | None = None
 
     def row_name(self, row: int) -> str:
         return inputs.row_name.get()(row if self.sequences is None else self.sequences.row(row))
@@ -48,50 +57,56 @@ class Training:
         repeated = distinct < 0.8 * self.sample.n_rows and cells > np.log(30 * distinct)
         return distinct if repeated else np.inf
 
-    def sample_for(self, k: int, rows_needed: int) -> sampling.Sample:
+    @cached_property
+    def fully_labelled(self) -> bool:
+        rows = self.batch
+        return rows.labelled and not passes(rows).sum(lambda b: (b.row_labels() == UNKNOWN).sum())
+
+    def generator(self, random_state: Any) -> np.random.Generator:
+        """A fit that may be resumed has to draw the same numbers again."""
+        resumable = random_state is None and self.journal is not None
+        return inputs.generator(self.journal.seed if resumable else random_state)  # type: ignore[union-attr]
+
+    def relabelled(self, labels: Any, argument: str) -> tuple[Rows, Array | None]:
+        """The rows with other labels, and their classes. A source has them as a role."""
+        if isinstance(self.batch, Batch) and self.unread is None:
+            return loading.attach(self.batch, self.batch.weights, labels, argument=argument)
+        assert self.unread is not None
+        source = self.unread.source.with_roles(labels=self.unread.source.roles[argument])
+        rows, classes = loading.attach(Unread(source, self.unread.read), None, None, None, argument)
+        return transform(rows, self.redundancy.reduce), classes
+
+    def sample_for(self, k: int, rows_needed: int, timed: bool = True) -> sampling.Sample:
         """A sample that is large enough to search for `k` components."""
-        plenty = min(_ROWS_PER_MEAN * min(self.batch.X.shape[1], 50), _MOST_SHARES // k**2)
+        n, d = self.batch.shape
+        plenty = min(_ROWS_PER_MEAN * min(d, 50), _MOST_SHARES // k**2)
         size = k * max(plenty, 5 * rows_needed, 16)
-        if self.batch.firsts is not None:
+        if timed and self.batch.timed:
             return sampling.draw(self.batch, max(size, _SAMPLE_ROWS))
         repetitive = 4 * len(self.sample.batch.X) < _SAMPLE_ROWS
-        if repetitive and not self.sample.whole and self.batch.X.size <= _MOST_CELLS_TO_MERGE:
-            return sampling.draw(self.batch, math.ceil(self.sample.table_rows))
+        if repetitive and not self.sample.whole and n * d <= _MOST_CELLS_TO_MERGE:
+            return self._whole()
         if self.sample.whole or (size <= _SAMPLE_ROWS and k <= len(self.sample.batch.X)):
             return self.sample
-        sample = sampling.draw(self.batch, size)
-        if k > len(sample.batch.X):  # a few values make up nearly all of the table
-            return sampling.draw(self.batch, math.ceil(sample.table_rows))
-        return sample
+        sample = sampling.draw(self.batch, size, timed=False)
+        # Too few distinct rows mean that a few values make up nearly all of the table.
+        return self._whole() if k > len(sample.batch.X) else sample
+
+    def _whole(self) -> sampling.Sample:
+        size = math.ceil(self.sample.table_rows)
+        return self.sample if self.sample.whole else sampling.draw(self.batch, size, timed=False)
 
     def folds(self, count: Any, rng: np.random.Generator) -> list[tuple["Training", Batch]]:
         """For each fold, the other rows made ready for fitting, and its own."""
-        n = len(self.batch.X)
+        if (batch := held(self.batch)) is None:
+            raise ValueError("Cross-validation needs the rows in memory. Use another criterion.")
+        n = len(batch.X)
         if not isinstance(count, Integral) or not 2 <= int(count) <= n:
             raise ValueError(f"cv must be a whole number from 2 to the {n} rows, not {count!r}.")
-        order = rng.permutation(n)
-        if self.batch.labels is not None:  # every fold gets its share of each class
-            order = order[self.batch.labels[order].argsort(kind="stable")]
-        fold = order.argsort() % int(count)
-        if self.batch.firsts is not None:  # whole sequences if there are enough, else periods
-            number = np.cumsum(self.batch.firsts != FOLLOWS) - 1
-            enough = number[-1] + 1 >= int(count)
-            fold = (
-                rng.permutation(number[-1] + 1)[number]
-                if enough
-                else np.arange(n) * int(count) // n
-            )
-            fold %= int(count)
-        splits = [
-            (self.batch.rows(fold != i), self.batch.rows(fold == i)) for i in range(int(count))
-        ]
+        fold = _assign_folds(batch, int(count), rng)
+        splits = [(batch.rows(fold != i), batch.rows(fold == i)) for i in range(int(count))]
         return [
-            (
-                replace(
-                    self, batch=rest, sample=sampling.draw(rest._replace(firsts=None), _SAMPLE_ROWS)
-                ),
-                own,
-            )
+            (replace(self, batch=rest, sample=sampling.draw(rest, _SAMPLE_ROWS, False)), own)
             for rest, own in splits
         ]
 
@@ -102,53 +117,88 @@ class Training:
                 f"labels has {len(self.classes)} classes, but {argument} is {k}: "
                 "each class needs a component."
             )
-        rows = self.sample.batch
-        labelled = self.batch.labels is not None and self.batch.labels.min() >= 0
-        if labelled and self.classes is not None and len(self.classes) < k:
+        if self.classes is not None and len(self.classes) < k and self.fully_labelled:
             raise ValueError(
                 f"Every row is labelled with one of {len(self.classes)} classes, "
                 f"so {argument}={k} leaves a component without rows."
             )
-        if not distinct and len(self.batch.X) < k:
+        n = self.batch.shape[0]
+        if not distinct and n < k:
+            raise ValueError(f"{argument}={k} is more than the rows (n_samples={n}).")
+        if distinct and len(self.sample.batch.X) < k and (found := len(self._whole().batch.X)) < k:
             raise ValueError(
-                f"{argument}={k} is more than the rows (n_samples={len(self.batch.X)})."
+                f"{argument}={k} is more than the number of distinct rows, which is {found} "
+                f"(n_samples={n})."
             )
-        if distinct and len(rows.X) < k:
-            found = len(
-                (
-                    rows
-                    if self.sample.whole
-                    else sampling.distinct(self.batch._replace(firsts=None))
-                ).X
+
+    def require_gaussian_room(self, k: int, structure: Structure, d: int | None = None) -> None:
+        """Refuse Gaussians over `d` of the columns, or all, that cannot be fitted or held."""
+        if self.batch.shape[0] == 1:
+            raise ValueError("A Gaussian cannot be fitted to 1 sample: X needs 2 rows or more.")
+        d = d or self.batch.shape[1]
+        if not structure.diagonal and k * d**2 > _MOST_NUMBERS:
+            raise ValueError(
+                f"{k} covariance matrices over {d} columns are past the limit of "
+                f"{_MOST_NUMBERS:,} numbers. Use covariance_type='diag'."
             )
-            if found < k:
-                raise ValueError(
-                    f"{argument}={k} is more than the number of distinct rows, which is {found} "
-                    f"(n_samples={len(self.batch.X)})."
-                )
+
+
+def _assign_folds(batch: Batch, count: int, rng: np.random.Generator) -> Array:
+    n = len(batch.X)
+    if batch.firsts is not None:  # whole sequences if there are enough, or else periods
+        number = np.cumsum(batch.firsts != FOLLOWS) - 1
+        if number[-1] + 1 < count:
+            return np.arange(n) * count // n
+        return rng.permutation(number[-1] + 1)[number] % count
+    order = rng.permutation(n)
+    if batch.labels is not None:  # every fold gets its share of each class
+        order = order[batch.labels[order].argsort(kind="stable")]
+    return order.argsort() % count
 
 
 def measure(
-    batch: Batch, names: Names, sample_weight: Any, labels: Any, droppable: Any, sums: bool
+    table: Batch | Unread,
+    names: Names,
+    sample_weight: Any,
+    labels: Any,
+    droppable: Any,
+    sums: bool,
+    adjust: Callable[[Rows], Rows] | None = None,
 ) -> Training:
     """`droppable` says which columns go if redundant; `sums`, whether combinations count."""
-    n, d = batch.X.shape
-    codes, classes = (None, None) if labels is None else inputs.read_labels(labels, n, "labels")
-    if classes is not None and not len(classes):
-        codes = classes = None
-    batch = batch._replace(weights=inputs.read_weights(sample_weight, n), labels=codes)
-    inputs.require_values(batch, names)
-
-    sample = sampling.draw(batch, _SAMPLE_ROWS)
-    measured = columns.measure(sample.batch, batch)
+    rows, classes = loading.attach(table, sample_weight, labels)
+    rows, d = adjust(rows) if adjust else rows, rows.shape[1]
+    sample = sampling.draw(rows, _SAMPLE_ROWS, timed=False)
+    _require_values(sample.batch, rows, names)
+    measured = columns.measure(sample.batch, rows)
     if (tiny := measured.scale < _SMALLEST_SCALE).any():
         name = inputs.column_name(names, int(tiny.argmax()))
         raise ValueError(f"Column {name} varies by less than {_SMALLEST_SCALE:g}. Rescale it.")
-    found = redundancy.find(sample.batch, batch, measured, np.ones(d, bool) & droppable, sums)
+    found = redundancy.find(sample.batch, rows, measured, np.ones(d, bool) & droppable, sums)
     if found.relations:
-        batch, measured = found.reduce(batch), trees.take(measured, found.kept)
+        rows, measured = transform(rows, found.reduce), trees.take(measured, found.kept)
         sample = sample._replace(batch=found.reduce(sample.batch))
-    return Training(batch, sample, measured, found, names, classes)
+    unread = table if isinstance(table, Unread) else None
+    return Training(rows, sample, measured, found, names, classes, unread=unread)
+
+
+def bounds(rows: Rows) -> Array:
+    """(2, d): each column's least and greatest value, or NaN if it has none."""
+    lows, highs = np.stack(passes(rows).collect(_bounds), axis=1)
+    return np.array([np.fmin.reduce(lows), np.fmax.reduce(highs)])
+
+
+def _bounds(chunk: Batch) -> Array:
+    X = chunk.X if chunk.weights is None else chunk.X[chunk.weights > 0]
+    return np.array([end.reduce(X, initial=np.nan, dtype=float) for end in (np.fmin, np.fmax)])
+
+
+def _require_values(sample: Batch, rows: Rows, names: Names) -> None:
+    """Refuse a table in which some column has nothing to learn from."""
+    if rows.has_holes and np.isnan(sample.X).all(axis=0).any():
+        empty = np.flatnonzero(np.isnan(bounds(rows)[0])).tolist()
+        if named := inputs.listing([inputs.column_name(names, j) for j in empty]):
+            raise ValueError(f"Every value is missing in column {named}. Drop it.")
 
 
 def record_columns(estimator: Any, width: int, names: Names) -> None:

@@ -1,12 +1,13 @@
 """What the built-in families share: named parameters, and sums that skip missing cells."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from latentia.data.columns import Columns
-from latentia.engine import Array
+from latentia.engine import Array, trees
 from latentia.families.family import Block, Family
 
 TINY = 1e-14  # the least probability or rate: no combination of seen values is impossible
@@ -74,6 +75,19 @@ class Parametric(Family):
                 )
         return super().bind(block)
 
+    def with_prior(self, rows: float, k: int) -> Self:
+        believer = copy(self)
+        believer.pseudo_stats = trees.apply(
+            lambda stats: np.repeat(rows * stats[None], k, axis=0), self._typical_stats()
+        )
+        return believer
+
+    def log_prior(self, params: Any) -> Any:
+        """A conjugate prior is the Q of its statistics."""
+        if self.pseudo_stats is None:
+            return 0.0
+        return self.q(params, self.pseudo_stats, params).sum(axis=-1)  # type: ignore[attr-defined]
+
     def n_parameters(self, params: Any) -> int:
         return sum(
             self._free(params, name) for name in self.links if name not in (self.fixed or ())
@@ -94,6 +108,10 @@ class Parametric(Family):
             )
             used += size
         return like._replace(**values)
+
+    def _typical_stats(self) -> Any:
+        """One component's statistics for one unremarkable row."""
+        raise ValueError(f"The {self.name} family has no prior.")
 
     def _free(self, params: Any, name: str) -> int:
         return getattr(params, name).size
@@ -137,6 +155,16 @@ def totals(resp: Array, X: Array | None) -> Array:
 def ratio(top: Array, bottom: Array, otherwise: Array | float) -> Array:
     """A mean, with a stand-in where a component has seen nothing."""
     return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1.0), otherwise)
+
+
+def within(values: Array, most: float = np.inf) -> Array:
+    """NaN outside the parameter space, which tells a numerical step to turn back."""
+    return np.where((values >= 0) & (values <= most), values, np.nan)
+
+
+def times_log(counts: Array, values: Array) -> Array:
+    """With the same least value as the families' own densities."""
+    return counts * np.log(np.maximum(within(values), TINY))
 
 
 def not_counts(X: Array) -> Array:

@@ -61,9 +61,18 @@ class Binomial(base.Parametric):
     def m_step(self, stats: tuple[Array, Array], params: BinomialParams | None) -> BinomialParams:
         return BinomialParams(self.keep("probabilities", np.minimum(base.ratio(*stats, 0.5), 1)))
 
+    def q(self, params: Any, stats: Any, at: Any) -> Array:
+        (successes, trials), chances = stats, params.probabilities
+        terms = base.times_log(successes, chances) + base.times_log(trials - successes, 1 - chances)
+        return terms.sum(axis=-1)
+
     def sample(self, params: BinomialParams, states: Array, rng: np.random.Generator) -> Array:
         trials = np.asarray(self.n_trials, dtype=int)
         return rng.binomial(trials, params.probabilities[states]).astype(float)
+
+    def _typical_stats(self) -> Any:
+        trials = np.ones(len(self.block.names)) * self.n_trials
+        return trials / 2, trials
 
     def conditional(self, params: BinomialParams, X: Array) -> tuple[Array, Array]:
         means = params.probabilities * self.n_trials
@@ -94,3 +103,5 @@ class Bernoulli(Binomial):
     def stats(self, params: BinomialParams | None, X: Array, resp: Array) -> tuple[Array, Array]:
         counts = self._packing.tally(resp, X)
         return counts[..., 1], counts.sum(axis=-1)
+
+    q = Binomial.q

@@ -41,11 +41,18 @@ class Categorical(base.Parametric):
         shares = shares * real
         return CategoricalParams(shares / shares.sum(axis=-1, keepdims=True))
 
+    def q(self, params: Any, stats: Any, at: Any) -> Array:
+        return base.times_log(stats, params.probabilities).sum(axis=(-2, -1))
+
     def sample(self, params: CategoricalParams, states: Array, rng: np.random.Generator) -> Array:
         marks, codes = rng.random((len(states), len(self.block.levels))), 0.0
         for edges in np.moveaxis(params.probabilities.cumsum(axis=-1), -1, 0):
             codes = codes + (marks > edges[states])
         return np.minimum(codes, np.array(self.block.levels) - 1)
+
+    def _typical_stats(self) -> Any:
+        levels = np.array(self.block.levels)[:, None]
+        return (np.arange(levels.max()) < levels) / levels
 
     def conditional(self, params: CategoricalParams, X: Array) -> tuple[Array, Array]:
         """Of the codes, which only serve to order the components."""

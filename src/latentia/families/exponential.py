@@ -1,6 +1,6 @@
 """Waiting times."""
 
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -36,8 +36,14 @@ class Exponential(base.Parametric):
         means = np.maximum(base.ratio(*stats, columns.scale), np.sqrt(columns.floor))
         return ExponentialParams(self.keep("rates", 1 / means))
 
+    def q(self, params: Any, stats: Any, at: Any) -> Array:
+        return (stats[1] * np.log(params.rates) - stats[0] * params.rates).sum(axis=-1)
+
     def sample(self, params: ExponentialParams, states: Array, rng: np.random.Generator) -> Array:
         return rng.exponential(1 / params.rates[states])
+
+    def _typical_stats(self) -> Any:
+        return self.block.columns.scale, np.ones(len(self.block.names))
 
     def conditional(self, params: ExponentialParams, X: Array) -> tuple[Array, Array]:
         return 1 / params.rates, params.rates**-2

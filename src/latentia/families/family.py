@@ -78,6 +78,14 @@ class Family(ABC):
         """The part of each row's log-density that no parameter changes; it is computed once."""
         return 0.0
 
+    def recentre(self, stats: Any, old: Any, new: Any) -> Any:
+        """If statistics are taken about the parameters: those about `old`, as about `new`."""
+        return stats
+
+    def with_prior(self, rows: float, k: int) -> Self:
+        """A copy with a conjugate prior, worth so many `rows` to each of `k` components."""
+        raise ValueError(f"The {self.name} family has no prior.")
+
     def log_prior(self, params: Any) -> Any:
         """The log-density of the prior that `m_step` takes into account, less any constant."""
         return 0.0

@@ -1,7 +1,7 @@
 """Gaussian components on measured columns: any structure, missing cells, one fused pass."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import chdtri
@@ -152,6 +152,27 @@ class FusedGaussian:
         if self.reg_covar:
             covariances = covariances + self.reg_covar * (1 if diagonal else np.eye(self.d))
         return self.params(means, covariances)
+
+    def recentre(self, stats: Moments, old: GaussianParams, new: GaussianParams) -> Moments:
+        shift = new.means - old.means
+        first = stats.first - stats.counts[..., : shift.shape[-2], None] * shift
+        middle = (first + stats.first) / 2
+        if self.structure.diagonal:
+            return Moments(stats.counts, first, stats.second - 2 * shift * middle)
+        cross = shift[..., None] * middle[..., None, :]
+        return Moments(stats.counts, first, stats.second - (cross + cross.mT))
+
+    def q(self, params: GaussianParams, stats: Moments, at: GaussianParams) -> Array:
+        """(..., K): each Gaussian's term of Q, from the moments that were taken `at` others."""
+        counts, _, second = self.recentre(stats, at, params)
+        if self.structure.diagonal:
+            squares = (params.whiten**2 * second).sum(axis=-1)
+        else:
+            squares = (params.whiten @ second * params.whiten).sum(axis=(-2, -1))
+        return counts[..., : squares.shape[-1]] * params.log_peak - squares / 2
+
+    def with_prior(self, rows: float, k: int) -> Self:
+        return replace(self, prior=GaussianPrior.typical(self.columns, self.structure, rows, k))
 
     def log_prior(self, params: GaussianParams) -> Any:
         if self.prior is None:

@@ -1,6 +1,6 @@
 """Positive, skewed measurements."""
 
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import digamma, gammaln, zeta
@@ -63,8 +63,18 @@ class Gamma(base.Parametric):
         shapes = self.keep("shapes", shapes)
         return GammaParams(shapes, self.keep("rates", shapes / means))
 
+    def q(self, params: Any, stats: Any, at: Any) -> Array:
+        (counts, sums, logs), (shapes, rates) = stats, params
+        constants = shapes * np.log(rates) - gammaln(base.within(shapes))
+        return (counts * constants + (shapes - 1) * logs - rates * sums).sum(axis=-1)
+
     def sample(self, params: GammaParams, states: Array, rng: np.random.Generator) -> Array:
         return np.maximum(rng.gamma(params.shapes[states], 1 / params.rates[states]), 1e-300)
+
+    def _typical_stats(self) -> Any:
+        """Those of an exponential distribution."""
+        means = self.block.columns.centre
+        return np.ones(len(means)), means, np.log(means) - np.euler_gamma
 
     def conditional(self, params: GammaParams, X: Array) -> tuple[Array, Array]:
         return params.shapes / params.rates, params.shapes / params.rates**2

@@ -1,5 +1,6 @@
 """Correlated measurements."""
 
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ class Gaussian(base.Parametric):
 
     links: ClassVar = {"means": base.FREE, "covariances": base.FREE}
     streams = True
+    per_component = 1  # Gaussians
     core: FusedGaussian
 
     def __init__(
@@ -72,6 +74,16 @@ class Gaussian(base.Parametric):
             stats, self.core.blank(stats.counts.shape) if params is None else params
         )
 
+    def q(self, params: Any, stats: Any, at: Any) -> Array:
+        return self.core.q(params, stats, at)
+
+    def with_prior(self, rows: float, k: int) -> Self:
+        if self.prior is not None:
+            return self
+        believer = copy(self)
+        believer.core = self.core.with_prior(rows, k)
+        return believer
+
     def sample(self, params: GaussianParams, states: Array, rng: np.random.Generator) -> Array:
         return self.core.sample(params, states, rng)
 
@@ -100,6 +112,9 @@ class Gaussian(base.Parametric):
             return params
         changed = super().override(params)
         return changed._replace(**self.core.params(changed.means, changed.covariances)._asdict())
+
+    def recentre(self, stats: Any, old: Any, new: Any) -> Any:
+        return self.core.recentre(stats, old, new)
 
     def log_prior(self, params: GaussianParams) -> Any:
         return self.core.log_prior(params)

@@ -54,8 +54,16 @@ class Multinomial(base.Parametric):
         chances = self.keep("probabilities", chances)
         return MultinomialParams(chances / chances.sum(axis=-1, keepdims=True))
 
+    def q(self, params: Any, stats: Any, at: Any) -> Array:
+        return base.times_log(stats, params.probabilities).sum(axis=-1)
+
     def sample(self, params: MultinomialParams, states: Array, rng: np.random.Generator) -> Array:
+        if not (self.n_trials or len(self.block.rows)):
+            raise ValueError("Set n_trials: without a fit, nothing else says how many to draw.")
         return rng.multinomial(self._usual_total(), params.probabilities[states]).astype(float)
+
+    def _typical_stats(self) -> Any:
+        return np.full(len(self.block.names), self._usual_total() / len(self.block.names))
 
     def conditional(self, params: MultinomialParams, X: Array) -> tuple[Array, Array]:
         holes, chances = np.isnan(X)[:, None], np.maximum(params.probabilities, base.TINY)
@@ -85,9 +93,8 @@ class Multinomial(base.Parametric):
         return 2 * np.sqrt(base.ratio(counts, counts.sum(axis=1, keepdims=True), 0.0))
 
     def _usual_total(self) -> int:
-        if not (self.n_trials or len(self.block.rows)):
-            raise ValueError("Set n_trials: without a fit, nothing else says how many to draw.")
-        return self.n_trials or max(int(np.median(np.nansum(self.block.rows, axis=1))), 1)
+        totals = np.nansum(self.block.rows, axis=1)
+        return self.n_trials or max(int(np.median(totals)) if len(totals) else 1, 1)
 
     def _free(self, params: Any, name: str) -> int:
         return params.probabilities.size - len(params.probabilities)

@@ -34,7 +34,7 @@ class Nested(Gaussian):
 
     def __init__(self, mixing: Chances, covariance_type: str | None = None, **values: Any) -> None:
         super().__init__(covariance_type, **values)
-        self.mixing = mixing
+        self.mixing, self.per_component = mixing, mixing.shape[1]
 
     @property
     def name(self) -> str:
@@ -61,6 +61,9 @@ class Nested(Gaussian):
         if params is None:
             return NestedParams(*self._scattered(gaussians), self.mixing.guess(stats.counts, 1))
         return NestedParams(*gaussians, self.mixing.m_step(stats.counts, params.weights))
+
+    def q(self, params: Any, stats: Any, at: Any) -> Array:
+        return self.core.q(params, stats, at) + base.times_log(stats.counts, params.weights)
 
     def sample(self, params: Any, states: Array, rng: np.random.Generator) -> Array:
         return self.complete(params, np.full((len(states), self.core.d), np.nan), states, rng)

@@ -1,6 +1,6 @@
 """Counts."""
 
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
@@ -37,15 +37,15 @@ class Poisson(base.Parametric):
     def m_step(self, stats: tuple[Array, Array], params: PoissonParams | None) -> PoissonParams:
         return PoissonParams(self.keep("rates", base.ratio(*stats, self.block.columns.centre)))
 
-    def log_prior(self, params: PoissonParams) -> Array | float:
-        if self.pseudo_stats is None:
-            return 0.0
-        events, exposure = self.pseudo_stats
-        logs = np.log(np.maximum(params.rates, base.TINY))
-        return (events * logs - exposure * params.rates).sum(axis=(-2, -1))
+    def q(self, params: Any, stats: Any, at: Any) -> Array:
+        return (base.times_log(stats[0], params.rates) - stats[1] * params.rates).sum(axis=-1)
 
     def sample(self, params: PoissonParams, states: Array, rng: np.random.Generator) -> Array:
         return rng.poisson(params.rates[states]).astype(float)
+
+    def _typical_stats(self) -> Any:
+        centre, scale = self.block.columns[:2]
+        return np.where(centre > 0, centre, scale / 2), np.ones(len(centre))
 
     def conditional(self, params: PoissonParams, X: Array) -> tuple[Array, Array]:
         return params.rates, params.rates

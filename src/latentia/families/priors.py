@@ -1,10 +1,12 @@
 """The conjugate prior of a Gaussian, as rows that every component has already seen."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from latentia.data.columns import Columns
 from latentia.engine import Array
+from latentia.families.structures import Structure
 from latentia.kernels.gaussian import Moments
 
 
@@ -15,6 +17,19 @@ class GaussianPrior(NamedTuple):
     means_weight: Array  # (K,): how many rows the means are worth
     scatter: Array  # (K, d[, d]), shaped like the covariances; it is added to the rows' scatter
     rows: Array  # (K,): and this to the count that divides it
+
+    @classmethod
+    def typical(cls, columns: Columns, structure: Structure, rows: float, k: int) -> Self:
+        """As if `k` components shared the columns' own volume (Fraley and Raftery, 2007).
+
+        The means are all but free.
+        """
+        d, ones = len(columns.centre), np.ones(k)
+        variances = columns.scale**2 / k ** (2 / d)
+        scatter = np.multiply.outer(
+            rows * ones, variances if structure.diagonal else np.diag(variances)
+        )
+        return cls(columns.centre * ones[:, None], ones * rows / 100, scatter, ones * rows)
 
     def update(self, stats: Moments, means: Array) -> Moments:
         """Moments about `means`, with the prior's added."""

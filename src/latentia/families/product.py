@@ -1,7 +1,7 @@
 """A table of mixed types: blocks of columns that are independent within a component."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -125,6 +125,16 @@ class Product:
             _call(family, partial(_m_step, family), stack, *own)
             for family, *own in zip(self.families, stats, params, strict=True)
         )
+
+    def recentre(
+        self, stats: tuple[Any, ...], old: tuple[Any, ...], new: tuple[Any, ...]
+    ) -> tuple[Any, ...]:
+        return tuple(
+            f.recentre(*own) for f, *own in zip(self.families, stats, old, new, strict=True)
+        )
+
+    def with_prior(self, rows: float, k: int) -> "Product":
+        return replace(self, families=tuple(f.with_prior(rows, k) for f in self.families))
 
     def log_prior(self, params: tuple[Any, ...]) -> Any:
         return sum(f.log_prior(own) for f, own in zip(self.families, params, strict=True))

@@ -67,12 +67,18 @@ class Regression(base.Parametric):
         ridge = np.eye(gram.shape[-1]) * (1e-12 * gram + 1e-300)
         step = np.linalg.solve(np.nan_to_num(gram) + np.nan_to_num(ridge), pull[..., None])[..., 0]
         coefficients = self.keep("coefficients", self._original(old + step))
-        step = self._standard(coefficients) - old
-        squares = squares + np.vecdot(step, (gram @ step[..., None])[..., 0] - 2 * pull)[..., None]
+        squares = _shifted(stats, self._standard(coefficients) - old)[2]
         columns = self.block.columns
         variances = base.ratio(squares, gram[..., 0, :1], columns.scale[self.target] ** 2)
         sigmas = np.sqrt(np.maximum(variances, columns.floor[self.target]))
         return RegressionParams(coefficients, self.keep("sigmas", sigmas))
+
+    def recentre(self, stats: Any, old: RegressionParams, new: RegressionParams) -> Any:
+        return _shifted(stats, self._standard(new.coefficients) - self._standard(old.coefficients))
+
+    def q(self, params: Any, stats: Any, at: Any) -> Array:
+        squares, sigmas = self.recentre(stats, at, params)[2][:, 0], params.sigmas[:, 0]
+        return -squares / (2 * sigmas**2) - stats[0][:, 0, 0] * (np.log(sigmas) + HALF_LOG_TAU)
 
     def sample(self, params: RegressionParams, states: Array, rng: np.random.Generator) -> Array:
         blank = np.full((len(states), len(self.block.names)), np.nan)
@@ -149,3 +155,10 @@ class Regression(base.Parametric):
         covariances[:, target, target] += params.sigmas[:, 0] ** 2
         gaussian = Gaussian().bind(self.block)
         return gaussian, gaussian.core.params(means, covariances)
+
+
+def _shifted(stats: tuple[Array, ...], step: Array) -> tuple[Array, ...]:
+    """The statistics of the residuals that are left after a step in the coefficients."""
+    gram, pull, squares = stats
+    rest = pull - (gram @ step[..., None])[..., 0]
+    return gram, rest, squares - np.vecdot(step, pull + rest)[..., None]

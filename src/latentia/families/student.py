@@ -76,6 +76,13 @@ class StudentT(Gaussian):
         df = params.df if first or self.df else 2 * solve_shape(gaps)[..., None]
         return StudentParams(*gaussian, self.keep("df", df))
 
+    def q(self, params: Any, stats: Any, at: Any) -> Array:
+        moments, counts, gaps = stats
+        half, logs = params.df[:, 0] / 2, moments.counts - gaps - counts
+        normal = self.core.q(params, moments, at) + (counts - moments.counts) * params.log_peak
+        gamma = counts * (half * np.log(half) - gammaln(half)) - half * (gaps + counts)
+        return normal + gamma + (self.core.d / 2 - 1) * logs
+
     def sample(self, params: Any, states: Array, rng: np.random.Generator) -> Array:
         return self.complete(params, np.full((len(states), self.core.d), np.nan), states, rng)
 
@@ -93,6 +100,9 @@ class StudentT(Gaussian):
         return np.where(
             np.isnan(X), self._draw(params, X, states, rng, np.sqrt(squares)[:, None]), X
         )
+
+    def recentre(self, stats: Any, old: Any, new: Any) -> Any:
+        return self.core.recentre(stats[0], old, new), *stats[1:]
 
     def n_parameters(self, params: Any) -> int:
         free = self.df is None and "df" not in (self.fixed or ())

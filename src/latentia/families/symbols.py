@@ -40,6 +40,8 @@ class Symbols(Categorical):
             logs = np.log(self.chances.probabilities(params.probabilities))
         return self._packing.look_up(logs, X)
 
+    q = Categorical.q
+
     def m_step(self, stats: Array, params: CategoricalParams | None) -> CategoricalParams:
         previous = np.ones(stats.shape) if params is None else params.probabilities
         return CategoricalParams(

@@ -78,6 +78,8 @@ class GaussianStates(Gaussian):
 class SymbolStates(Symbols):
     """Its `chances` are `DirichletChances`, so the `probabilities` are concentrations."""
 
+    q = None  # type: ignore[assignment]
+
     rows_needed = 0
 
     def predictive(self, params: CategoricalParams) -> tuple[Family, Any]:

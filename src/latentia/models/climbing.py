@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentia import engine
-from latentia.data.batch import Batch
-from latentia.data.memory import InMemory
-from latentia.engine import Array, Fit, Method, Status, Step
+from latentia.data.journal import Journal, Journaled
+from latentia.data.rows import Rows, held, passes
+from latentia.engine import Array, Data, Fit, Method, Status, Step
 from latentia.models.protocols import Searchable
 
 
@@ -23,6 +23,7 @@ class Settings:
     max_iter: int = 10_000
     n_threads: int | None = None
     callback: Callable[[int, Step], object] | None = None
+    journal: Journal | None = None
 
 
 class Entrant(NamedTuple):
@@ -36,7 +37,7 @@ class Entrant(NamedTuple):
 class Result:
     fit: Fit[Any]
     flaws: Array
-    batch: Batch  # the rows, with the memo that the last E-step left
+    memo: Any = None  # what the last E-step noted of the rows, if they are in memory
 
     @property
     def rank(self) -> tuple[bool, int, float]:
@@ -52,25 +53,31 @@ class Result:
         order = model.order(self.fit.params)
         order = np.concatenate([np.arange(first), order[order >= first]])
         fit = replace(self.fit, params=model.permute(self.fit.params, order))
-        return Result(fit, self.flaws[order], self.batch._replace(memo=None))
+        return Result(fit, self.flaws[order])
 
 
 def climb(
-    model: Searchable, batch: Batch, n_rows: float, entrant: Entrant, settings: Settings
+    model: Searchable, rows: Rows, n_rows: float, entrant: Entrant, settings: Settings
 ) -> Result:
     """Run one start to its end, and judge it."""
-    batch = model.with_memo(batch)
+    memo = None
+    if (batch := held(rows)) is not None:
+        rows = model.with_memo(batch)
+        memo = rows.memo
+    data: Data = passes(rows, model.row_cost, settings.n_threads)
+    if settings.journal is not None:
+        data, memo = Journaled(data, settings.journal), None
     with np.errstate(all="ignore"):  # a numerical failure shows in the objective
         fit = engine.fit(
             model,
-            InMemory(batch, model.row_cost, settings.n_threads),
+            data,
             entrant.params,
             method=settings.method,
-            tol=settings.tol * batch.total_weight,
+            tol=settings.tol * rows.total_weight,
             max_iter=settings.max_iter - len(entrant.history),
             callback=settings.callback,
         )
-    flaws = model.flaws(fit.params, batch, n_rows)
+    flaws = model.flaws(fit.params, rows, n_rows)
     status = Status.DEGENERATE if flaws.any() else fit.status
     history = np.concatenate([entrant.history, fit.history])
-    return Result(replace(fit, history=history, status=status), flaws, batch)
+    return Result(replace(fit, history=history, status=status), flaws, memo)

@@ -14,7 +14,7 @@ from scipy.special import entr, xlogy
 
 from latentia.data.batch import FOLLOWS, Batch
 from latentia.engine import Array
-from latentia.families.expected import family_q, gaussian_q, has_q
+from latentia.families.expected import family_q, has_q
 from latentia.families.fused import FusedGaussian
 from latentia.families.gaussian import Gaussian
 from latentia.families.multinomial import Multinomial
@@ -144,8 +144,8 @@ def _components_q(family: Any, params: Any, stats: Any, at: Any) -> float:
         blocks = zip(family.families, params, stats, at, strict=True)
         return sum(family_q(*block) for block in blocks)
     if family.noise is None:
-        return gaussian_q(params, stats, at)
-    return gaussian_q(params, stats, at) - stats.counts[-1] * _log_widths(family).sum()
+        return family_q(family, params, stats, at)
+    return family_q(family, params, stats, at) - stats.counts[-1] * _log_widths(family).sum()
 
 
 def _entropy_of_holes(family: Any, params: Any, X: Array) -> Array | float:

@@ -4,12 +4,11 @@ import math
 from functools import partial
 from typing import Any
 
-from latentia.data.memory import InMemory
-from latentia.data.sampling import count_rows
+from latentia.data.rows import Passes, count_rows
 from latentia.models.latent import Latent
 
 
-def log_likelihood(model: Latent, params: Any, data: InMemory) -> float:
+def log_likelihood(model: Latent, params: Any, data: Passes) -> float:
     return data.sum(partial(model.log_likelihood, params))
 
 
@@ -22,7 +21,7 @@ def penalised(
 
 
 def information(
-    name: str, model: Latent, params: Any, data: InMemory, log_likelihood: float
+    name: str, model: Latent, params: Any, data: Passes, log_likelihood: float
 ) -> float:
     """AIC, BIC, or ICL (Biernacki, Celeux and Govaert, 2000) with each row in its best class."""
     if name == "icl":

@@ -1,13 +1,14 @@
 """From a table to its best fit: search on the sample, then finish on every row."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from latentia.data import sampling
 from latentia.data.batch import Batch
-from latentia.data.memory import InMemory
+from latentia.data.rows import Rows, passes
 from latentia.engine import trees
 from latentia.models.climbing import Entrant, Result, Settings, climb
 from latentia.models.protocols import Searchable
@@ -26,7 +27,7 @@ class Outcome(NamedTuple):
 
 
 def from_starts(
-    model: Searchable, table: Batch, n_rows: float, stack: Any, settings: Settings
+    model: Searchable, table: Rows, n_rows: float, stack: Any, settings: Settings
 ) -> Outcome:
     """Run each start to its end on every row, and keep the best."""
     results = (
@@ -42,7 +43,7 @@ def from_starts(
     return Outcome(best, len(endings), sum(abs(end - top) <= model.margin(top) for end in endings))
 
 
-def from_search(search: Search, table: Batch) -> Outcome:
+def from_search(search: Search, table: Rows) -> Outcome:
     """The best of a finished search, on every row."""
     while _needs_more_rows(search):
         hints = trees.join(
@@ -65,7 +66,7 @@ def from_search(search: Search, table: Batch) -> Outcome:
     return Outcome(best, len(search.endings), search.n_best)
 
 
-def _climb(search: Search, table: Batch, params: Any, iterations: int | None = None) -> Result:
+def _climb(search: Search, table: Rows, params: Any, iterations: int | None = None) -> Result:
     settings = search.settings
     if iterations is not None:
         settings = replace(settings, max_iter=min(iterations, settings.max_iter), callback=None)
@@ -81,28 +82,21 @@ def _needs_more_rows(search: Search) -> bool:
     return not search.is_conclusive()
 
 
-def _challenge(search: Search, table: Batch, best: Result) -> Result | None:
+def _challenge(search: Search, table: Rows, best: Result) -> Result | None:
     """A much better fit, with a component on rows that the sample missed, if there is one."""
     if not search.can_move(best):
         return None
     model, params, sample = search.model, best.fit.params, search.starts.sample
-
-    def worst(chunk: Batch) -> Batch:
-        densities = model.log_density(params, chunk)
-        if chunk.weights is not None:
-            densities[chunk.weights == 0] = np.inf
-        return chunk.rows(densities.argpartition(min(_TAIL, len(densities) - 1))[:_TAIL])
-
-    data = InMemory(table, model.row_cost, search.settings.n_threads)
-    tail = sampling.concatenate(data.collect(worst))
+    data = passes(table, model.row_cost, search.settings.n_threads)
+    tail = sampling.concatenate(data.collect(partial(_worst, model, params)))
     tail = tail.rows(tail.row_weights() > 0)
-    tail = tail.rows(model.log_density(params, tail).argsort()[:_TAIL])
+    tail = tail.rows(np.sort(model.log_density(params, tail).argsort()[:_TAIL]))
     lows, usual = model.log_density(params, tail), model.log_density(params, sample.batch)
     # Under the model, the worst of n rows is about log(n) / log(100) as far down as the worst 1%.
     rare, median = np.quantile(usual, [0.01, 0.5])
-    if median - lows[0] < 1.3 * (median - rare) * np.log(sample.table_rows) / np.log(100):
+    if median - lows.min() < 1.3 * (median - rare) * np.log(sample.table_rows) / np.log(100):
         return None
-    rows = sampling.distinct(sampling.concatenate([sample.batch.rows(usual > lows[-1]), tail]))
+    rows = sampling.distinct(sampling.concatenate([sample.batch.rows(usual > lows.max()), tail]))
     # Sizes are judged as on the whole table, or a small cluster would look like a few rows.
     retry = replace(
         search, starts=starts_for(sample._replace(batch=rows, n_rows=sample.table_rows), model)
@@ -113,3 +107,10 @@ def _challenge(search: Search, table: Batch, best: Result) -> Result | None:
     if not trial.beats(best, model.chance(params, best.fit.objective)):
         return None
     return _climb(search, table, trial.fit.params)
+
+
+def _worst(model: Searchable, params: Any, chunk: Batch) -> Batch:
+    densities = model.log_density(params, chunk)
+    if chunk.weights is not None:
+        densities[chunk.weights == 0] = np.inf
+    return chunk.rows(np.sort(densities.argpartition(min(_TAIL, len(densities) - 1))[:_TAIL]))

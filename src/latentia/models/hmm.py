@@ -1,7 +1,7 @@
 """A hidden Markov model: a family of states, and a chain that moves among them (Rabiner, 1989)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from latentia.families.chances import Chances
 from latentia.families.product import Product
 from latentia.kernels import chains, paths
 from latentia.kernels.gaussian import Outputs
+from latentia.models.complete import CompleteChain
 from latentia.models.latent import Latent
 
 _FITTING_CUT, _PREDICTING_CUT = 1e-20, 1e-150  # smaller posteriors are zero
@@ -34,7 +35,7 @@ class HMMStats(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class HMM(Latent):
+class HMM(CompleteChain, Latent):
     """A model for the engine. Parameters may have a leading axis of independent starts."""
 
     family: Product
@@ -50,6 +51,10 @@ class HMM(Latent):
     def n_parameters(self, params: HMMParams) -> int:
         chain = self.start.n_parameters + self.transitions.n_parameters
         return chain + self.family.n_parameters(params.components)
+
+    def with_prior(self, rows: float) -> "HMM":
+        """With conjugate priors on the emissions, worth so many `rows` to each state."""
+        return replace(self, family=self.family.with_prior(rows, self.k)) if rows else self
 
     def log_prior(self, params: HMMParams) -> Any:
         chain = self.start.log_prior(params.start) + self.transitions.log_prior(params.transitions)
@@ -101,6 +106,10 @@ class HMM(Latent):
             self.start.guess(stats.start, 0.1),
             self.transitions.guess(stats.transitions, 0.02),
         )
+
+    def recentre(self, stats: HMMStats, old: HMMParams, new: HMMParams) -> HMMStats:
+        blocks = self.family.recentre(stats.components, old.components, new.components)
+        return stats._replace(components=blocks)
 
     def loosen(self, params: HMMParams) -> HMMParams:
         """A sample may lack a rare move, and has few of the sequences' beginnings."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from latentia.data.batch import Batch
-from latentia.data.sampling import count_rows
+from latentia.data.rows import count_rows
 from latentia.engine import Array
 from latentia.families import Categorical
 from latentia.families.fused import FusedGaussian

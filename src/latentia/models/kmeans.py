@@ -9,6 +9,7 @@ import numpy as np
 from latentia.data.batch import Batch
 from latentia.data.columns import Columns
 from latentia.data.pile import Pile
+from latentia.data.rows import Rows
 from latentia.engine import Array, Data
 from latentia.kernels import nearest
 
@@ -110,10 +111,20 @@ class KMeans:
         counts, first = data.sum(sums)
         return self.start(self.columns.centre + first / np.maximum(counts, 1e-300))
 
+    def resting(self, params: Centres, counts: Array) -> Assignment:
+        """The statistics of clusters with these weights, whose means are the centres."""
+        return Assignment(counts[:, None] + 0 * params.points, 0 * params.points, Pile())
+
+    def recentre(self, stats: Assignment, old: Centres, new: Centres) -> Assignment:
+        return Assignment(stats.counts, 0 * stats.first, Pile())
+
+    def count(self, params: Centres, batch: Batch) -> Array:
+        return 1.0 * np.bincount(self.classify(params, batch), batch.weights, self.k)
+
     def embed(self, X: Array) -> Array:
         return np.nan_to_num((X - self.columns.centre) / self.columns.scale.max(), copy=False)
 
-    def flaws(self, params: Centres, batch: Batch, n_rows: float, caution: float = 1) -> Array:
+    def flaws(self, params: Centres, batch: Rows, n_rows: float, caution: float = 1) -> Array:
         """None: the inertia is bounded, and an empty cluster is moved."""
         return np.zeros(params.points.shape[:-1], int)
 

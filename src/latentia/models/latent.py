@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from latentia.data.batch import Batch
+from latentia.data.rows import Rows
+from latentia.data.sampling import thin
 from latentia.engine import Array, trees
 from latentia.families.flaws import Flaw
 
@@ -79,7 +81,7 @@ class Latent(ABC):
         """The canonical order of the components."""
         return self.family.order(params.components)
 
-    def flaws(self, params: Any, batch: Batch, n_rows: float, caution: float = 1) -> Array:
+    def flaws(self, params: Any, batch: Rows, n_rows: float, caution: float = 1) -> Array:
         """A `Flaw` for each component."""
         rows = params.weights[..., : self.k] * min(n_rows, self.most_rows)
         with np.errstate(all="ignore"):  # a failed start has NaN parameters
@@ -92,9 +94,9 @@ class Latent(ABC):
                     flaws[start][collapsed & self.unobserved(own, batch).any(axis=1)] = Flaw.NONE
         return flaws
 
-    def unobserved(self, params: Any, batch: Batch) -> Array:
+    def unobserved(self, params: Any, rows: Rows) -> Array:
         """(K, d): where a component of some size has next to no values in a column."""
-        batch = batch.rows(slice(None, None, 1 + len(batch.X) // 8192))
+        batch = thin(rows, 8192)
         shares = self.posterior(params, batch).T[: self.k]
         sizes, seen = shares.sum(axis=1, keepdims=True), shares @ ~np.isnan(batch.X)
         return (seen < 0.1 * sizes) & (seen < self.rows_needed + 2) & (sizes > 20)

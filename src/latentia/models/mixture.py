@@ -1,7 +1,7 @@
 """A finite mixture: a family of components, and a weight for each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,7 +9,9 @@ import numpy as np
 
 from latentia.data.batch import Batch
 from latentia.engine import Array, Data, trees
+from latentia.families.product import ProductStats
 from latentia.kernels.gaussian import Outputs
+from latentia.models.complete import CompleteMixture
 from latentia.models.latent import Latent
 
 _MOST_POSTERIORS = 1 << 18  # held at once by each thread
@@ -28,13 +30,25 @@ class MixtureParams(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture(Latent):
+class Mixture(CompleteMixture, Latent):
     """A model for the engine. Parameters may have a leading axis of independent starts."""
 
     family: Any  # a `FusedGaussian` or a `Product`, which have the same methods
     k: int
     fixed_weights: Array | None = None
     most_rows: float = np.inf
+    prior_rows: float = 0.0  # that a Dirichlet prior lends each weight
+
+    def with_prior(self, rows: float) -> "Mixture":
+        """With conjugate priors that are worth so many `rows` to each component."""
+        if not rows:
+            return self
+        return replace(self, family=self.family.with_prior(rows, self.k), prior_rows=rows)
+
+    def log_prior(self, params: MixtureParams) -> Any:
+        free = self.prior_rows and self.fixed_weights is None
+        weights = self.prior_rows * params.log_weights.sum(axis=-1) if free else 0.0
+        return weights + super().log_prior(params)
 
     def n_parameters(self, params: MixtureParams) -> int:
         weights = self.n_states - 1 if self.fixed_weights is None else 0
@@ -45,7 +59,8 @@ class Mixture(Latent):
 
     def m_step(self, stats: Any, params: MixtureParams) -> MixtureParams:
         if self.fixed_weights is None:
-            weights = stats.counts / np.add.reduce(stats.counts, -1, keepdims=True)
+            counts = stats.counts + self.prior_rows if self.prior_rows else stats.counts
+            weights = counts / np.add.reduce(counts, -1, keepdims=True)
         else:
             weights = self.fixed_weights + np.zeros_like(params.weights)
         return MixtureParams(weights, self.family.m_step(stats, params.components))
@@ -68,6 +83,13 @@ class Mixture(Latent):
         for _ in range(2):  # the second time, moments are centred and holes filled by component
             params = self.m_step(data.sum(partial(statistics, params)), params)
         return params
+
+    def recentre(self, stats: Any, old: MixtureParams, new: MixtureParams) -> Any:
+        """Statistics that were taken at the `old` parameters, as if at the `new` ones."""
+        if isinstance(stats, ProductStats):
+            blocks = self.family.recentre(stats.blocks, old.components, new.components)
+            return stats._replace(blocks=blocks)
+        return self.family.recentre(stats, old.components, new.components)
 
     def to_vector(self, params: MixtureParams) -> Array:
         weights = np.log(np.maximum(params.weights, 1e-300))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from latentia.data.batch import Batch
+from latentia.data.rows import Rows
 from latentia.engine import Array, Data, Model
 
 
@@ -52,7 +53,7 @@ class Searchable(Model[Any, Any], Protocol):
     ) -> Any:
         """The M-step for given responsibilities, which `posterior` returns as (*stack, k, n)."""
 
-    def flaws(self, params: Any, batch: Batch, n_rows: float, caution: float = 1) -> Array:
+    def flaws(self, params: Any, batch: Rows, n_rows: float, caution: float = 1) -> Array:
         """A `Flaw` for each component. `caution` widens what counts as a handful of rows."""
 
     def posterior(self, params: Any, batch: Batch) -> Array:

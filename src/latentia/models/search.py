@@ -172,11 +172,12 @@ class Search:
         return endings + [self.finish(entrant) for entrant in entrants]
 
     def finish(self, entrant: Entrant) -> float:
-        settings, n_rows = self.settings, self.starts.sample.n_rows
+        settings, n_rows = replace(self.settings, journal=None), self.starts.sample.n_rows
         if self.rough and len(entrant.history):
             enough = self.margin(entrant.history[-1]) / 4 / self.batch.total_weight
             settings = replace(settings, tol=max(settings.tol, enough))
         result = climb(self.model, self.batch, n_rows, entrant, settings)
+        result = replace(result, memo=None)  # it is of the sample's rows
         if self.rough:
             result = replace(result, flaws=self._flaws(result.fit.params))
         self.passes += result.fit.passes

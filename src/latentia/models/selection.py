@@ -12,7 +12,7 @@ from itertools import groupby
 import numpy as np
 
 from latentia.data import threads
-from latentia.data.batch import Batch
+from latentia.data.rows import Rows
 from latentia.engine import Array, Status
 from latentia.models import fitting
 from latentia.models.climbing import Entrant, Result, climb
@@ -48,7 +48,7 @@ class Grid:
     """`score` rates a candidate's result, smaller being better. `tick` marks each one done."""
 
     candidates: Sequence[Candidate]
-    table: Batch
+    table: Rows
     score: Callable[[Candidate], float]
     n_threads: int | None
     tick: Callable[[], object]
@@ -84,7 +84,7 @@ class Grid:
             self._each(partial(self._search, plans), list(due))
 
     def _each(self, work: Callable[[Candidate], None], candidates: list[Candidate]) -> None:
-        rows = len(self.table.X)
+        rows = self.table.shape[0]
         heavy = any(rows * c.search.model.row_cost > _WORK_FOR_THREADS for c in candidates)
         threads.run(work, candidates, self.n_threads if heavy else 1, lambda _: self.tick())
 

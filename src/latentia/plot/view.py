@@ -163,7 +163,7 @@ def of(estimator: Any) -> View:
         check_is_fitted(estimator, "cluster_centers_")
         centres = np.asarray(estimator.cluster_centers_, dtype=float)
         k = len(centres)
-        sizes = np.bincount(getattr(estimator, "labels_", np.arange(k)), minlength=k)
+        sizes = getattr(estimator, "counts_", np.ones(k))
         return of_kmeans(estimator, None, centres, sizes / sizes.sum(), np.zeros(centres.shape))
     model, params = estimator._fitted()
     view = View(estimator, kind, model, params.weights[: model.k], {}).at(params)

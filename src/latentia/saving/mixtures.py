@@ -54,7 +54,7 @@ def read_gaussian(estimator: Any, saved: Field, values: Values) -> None:
         fixed_means=components.means if "means" in fixed else None,
         fixed_covariances=components.covariances if "covariances" in fixed else None,
     )
-    model = Mixture(family, k, weights if "weights" in fixed else None)
+    model = Mixture(family, k, weights if "weights" in fixed else None).with_prior(estimator.prior)
     record_columns(estimator, redundancy.n_columns, table.names)
     estimator._publish(model, MixtureParams(weights, components), redundancy)
     record.read(estimator, saved, k, values)
@@ -78,7 +78,7 @@ def read_mixture(estimator: Any, saved: Field, values: Values) -> None:
     families, components, training = blocks.read(saved, k, values)
     record.read(estimator, saved, k, values)
     product = Product(families, k, _owners(getattr(estimator, "classes_", np.zeros(0)), k))
-    model = Mixture(product, k, weights if fixed else None)
+    model = Mixture(product, k, weights if fixed else None).with_prior(estimator.prior)
     estimator._adopt(model, MixtureParams(weights, components), training)
 
 
@@ -94,10 +94,10 @@ def write_kmeans(estimator: Any, values: Values) -> dict[str, Any]:
     table = columns.write_numbers(names, Redundancy(centres.shape[1]), None, values)
     fit = None
     if hasattr(estimator, "status_"):
-        sizes = np.bincount(estimator.labels_, minlength=len(centres))
-        fit = {"inertia": float(estimator.inertia_), "sizes": sizes} | record.write_run(
-            estimator, values
-        )
+        fit = {
+            "inertia": float(estimator.inertia_),
+            "counts": estimator.counts_,
+        } | record.write_run(estimator, values)
     return table | {"parameters": {"cluster_centers": centres}, "fit": fit}
 
 
@@ -111,7 +111,6 @@ def read_kmeans(estimator: Any, saved: Field, values: Values) -> None:
     if fit := saved["fit"]:
         record.read_run(estimator, fit, values)
         estimator.inertia_ = fit["inertia"].number(least=0)
-        sizes = [size.count() for size in fit["sizes"].entries()]
-        if len(sizes) != len(estimator.cluster_centers_) or sum(sizes) != len(estimator.labels_):
-            fit["sizes"].refuse("share the rows among the clusters")
-        estimator.labels_ = replace(estimator.labels_, sizes=np.array(sizes))
+        estimator.counts_ = fit["counts"].array((len(estimator.cluster_centers_),), 0, 1e300)
+        if not estimator.counts_.any():
+            fit["counts"].refuse("give some cluster a weight")

@@ -8,8 +8,8 @@ import polars as pl
 
 from latentia.engine import Array, Status
 from latentia.estimators.selection import CRITERIA
+from latentia.estimators.sources import Deferred
 from latentia.saving.fields import Field
-from latentia.saving.stand_ins import Unsaved
 from latentia.saving.values import Values
 
 _READERS: dict[type, Callable[[Field], Any]] = {
@@ -24,6 +24,7 @@ def write_run(estimator: Any, values: Values) -> dict[str, Any]:
     """What every fit records."""
     return {
         "n_rows": len(estimator.labels_),
+        "weight_seen": float(estimator.n_samples_seen_),
         "status": str(estimator.status_),
         "message": estimator.message_,
         "n_starts": int(estimator.n_starts_),
@@ -33,7 +34,8 @@ def write_run(estimator: Any, values: Values) -> dict[str, Any]:
 
 
 def read_run(estimator: Any, fit: Field, values: Values) -> None:
-    estimator.labels_ = Unsaved("labels_", fit["n_rows"].count(least=1))
+    estimator.labels_ = Deferred(fit["n_rows"].count(least=1))
+    estimator.n_samples_seen_ = fit["weight_seen"].number(least=1e-250)
     estimator.status_ = Status(fit["status"].choice(list(Status)))
     estimator.converged_ = estimator.status_ is Status.CONVERGED
     estimator.message_ = fit["message"].text()

@@ -1,7 +1,7 @@
 """A file holds no training rows. These take their place wherever a fitted model looks at them."""
 
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -56,34 +56,6 @@ def _predictors(data: Field, d: int) -> Array:
         data["predictor_covariance"].refuse("be positive semi-definite")
     steps = (axes * np.sqrt(d * np.maximum(variances, 0))).T * scales
     return means + np.vstack([steps, -steps])
-
-
-@dataclass(frozen=True)
-class Unsaved:
-    """An attribute that had an entry for each training row, of which only counts are known."""
-
-    name: str
-    n_rows: int
-    sizes: Array | None = None  # of the clusters, which is what `numpy.bincount` asks for
-
-    def __len__(self) -> int:
-        return self.n_rows
-
-    def __repr__(self) -> str:
-        return f"<{self.name} is not saved, as it describes the training rows; use predict(X)>"
-
-    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Array:
-        if function is not np.bincount or self.sizes is None or args[1:] or "weights" in options:
-            self._refuse()
-        return np.pad(self.sizes, (0, max(options.get("minlength", 0) - len(self.sizes), 0)))
-
-    def _refuse(self, *args: Any, **options: Any) -> NoReturn:
-        raise ValueError(repr(self)[1:-1] + ".")
-
-    __array__ = __getitem__ = __iter__ = __eq__ = __ne__ = _refuse
-
-    def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(name if name.startswith("_") else repr(self)[1:-1] + ".")
 
 
 @dataclass(frozen=True, eq=False)

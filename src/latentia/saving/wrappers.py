@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from latentia.estimators.mixture import Mixture
+from latentia.estimators.sources import Deferred
 from latentia.estimators.training import record_columns
 from latentia.saving import arguments, mixtures
 from latentia.saving.fields import Field
-from latentia.saving.stand_ins import SimulatedRows, Unsaved
+from latentia.saving.stand_ins import SimulatedRows
 from latentia.saving.values import Values
 
 
@@ -25,7 +26,7 @@ def read_classifier(estimator: Any, saved: Field, values: Values) -> None:
         classes.refuse("have an entry for each component")
     estimator.component_classes_ = mixture.classes_
     estimator.classes_, estimator._owners = np.unique(mixture.classes_, return_inverse=True)
-    estimator.transduction_ = Unsaved("transduction_", len(mixture.labels_))
+    estimator.transduction_ = Deferred(len(mixture.labels_))
     estimator.n_iter_, estimator.status_ = mixture.n_iter_, mixture.status_
 
 

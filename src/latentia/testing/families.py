@@ -29,7 +29,7 @@ def check_family(family: Any, X: Any, n_components: int = 2, random_state: int =
     fitted = Mixture(n_components, family, n_init=1, max_iter=0, random_state=random_state)
     with warnings.catch_warnings(action="ignore"):
         model, start = fitted.fit(X)._fitted()
-    batch, rng = fitted._data(X).batch, np.random.default_rng(random_state)
+    batch, rng = fitted._read_reduced(X), np.random.default_rng(random_state)
 
     def statistics(rows: Batch) -> Any:
         return trees.flatten(model.e_step(start, rows))

@@ -1,5 +1,6 @@
 """What all HMM estimators do behind their methods: read sequences, and keep the chain."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,15 +11,18 @@ import narwhals as nw
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
-from latentia.data.batch import FOLLOWS, Batch
+from latentia.data.batch import Batch
 from latentia.data.memory import InMemory
+from latentia.data.rows import Passes
 from latentia.engine import Array, Data
-from latentia.estimators import inputs
+from latentia.estimators import inputs, loading
 from latentia.estimators.hmm import sequences
 from latentia.estimators.hmm.sequences import Sequences
 from latentia.estimators.hmm.setup import HMMSetup, read_chances, read_probabilities
 from latentia.estimators.inputs import row_name
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
+from latentia.estimators.online import Kept
+from latentia.estimators.sources import Source, open_table
 from latentia.estimators.table_methods import TableMethods
 from latentia.estimators.training import Training
 from latentia.families.chances import Chances
@@ -79,12 +83,28 @@ class SequenceEstimator(TableMethods):
     def _limits(self, total_weight: float) -> tuple[float, int]:
         """The tolerance per row, and the most iterations."""
 
+    def _open(
+        self, X: Any, *, take: bool = False, lengths: Any = None, sequence: Any = None, **roles: Any
+    ) -> tuple[Any, dict[str, Any]]:
+        X, roles = super()._open(X, take=take, **roles)
+        if not isinstance(X, Source):
+            return X, roles | {"lengths": lengths, "sequence": sequence}
+        if X.lengths is None:
+            if not take and lengths is None and sequence is None:
+                sequence = self._usual_column(X.first().X)
+            X = sequences.divide(X, lengths, sequence, take)
+        return X, roles
+
     def _prepare(
         self, X: Any, sample_weight: Any, labels: Any, sums: bool, **layout: Any
     ) -> Training:
+        if isinstance(X, Source):
+            given = Sequences(None, np.asarray(X.lengths), column=X.sequence)
+            return replace(super()._prepare(X, None, None, sums), sequences=given)
         given = sequences.read(X, layout.get("lengths"), layout.get("sequence"), self._width())
         weights, labels = given.weights(sample_weight), given.labels(labels)
         training = super()._prepare(given.cells, weights, labels, sums)
+        assert isinstance(training.batch, Batch)
         batch = given.arrange(training.batch)
         return replace(training, batch=batch, sequences=given._replace(table=None))
 
@@ -104,7 +124,8 @@ class SequenceEstimator(TableMethods):
     def _assemble(
         self, family: Product, start: Chances, transitions: Chances, most_rows: float
     ) -> HMM:
-        return HMM(family, self.n_components, start, transitions, most_rows)
+        model = HMM(family, self.n_components, start, transitions, most_rows)
+        return model.with_prior(getattr(self, "prior", 0))
 
     def _width(self) -> int | None:
         """The number of columns, if the kind of model decides it."""
@@ -112,25 +133,24 @@ class SequenceEstimator(TableMethods):
 
     def _adopt(self, model: Any, params: Any, training: Training) -> list[str]:
         self._sequence = training.sequences.column
+        return super()._adopt(model, params, training)
+
+    def _show(self, model: Any, params: Any) -> None:
         self.startprob_, self.transmat_ = params.start.copy(), params.transitions.copy()
         self.occupancy_ = params.weights.copy()
-        return super()._adopt(model, params, training)
+        super()._show(model, params)
 
     def _record(self, model: Any, outcome: Outcome, training: Training) -> None:
         super()._record(model, outcome, training)
-        leaving = self.labels_[:-1][np.asarray(training.batch.firsts)[1:] == FOLLOWS]
-        stuck = np.flatnonzero(np.bincount(leaving, minlength=model.k) == 0).tolist()
-        if stuck and model.transitions.n_parameters and self.n_iter_:
-            counts = InMemory(training.batch, model.row_cost, self.n_threads).sum(
-                lambda batch: model.e_step(outcome.result.fit.params, batch)[0].transitions
-            )
-            scale = training.sample.table_rows / training.batch.total_weight
-            if names := [str(state) for state in stuck if counts[state].sum() * scale < 0.5]:
-                self._notes.append(
-                    f"No step follows one in state {inputs.listing(names)}, so the data do not "
-                    "show the transitions from there."
-                )
         self.labels_ = training.sequences.restore(self.labels_)
+        scale = training.sample.table_rows / training.batch.total_weight
+        leaving = self._memory.stats.transitions.sum(axis=1) * scale
+        stuck = [str(state) for state in np.flatnonzero(leaving < 0.5)]
+        if stuck and model.transitions.n_parameters and self.n_iter_:
+            self._notes.append(
+                f"No step follows one in state {inputs.listing(stuck)}, so the data do not "
+                "show the transitions from there."
+            )
 
     def _classify(self, model: Any, params: Any, data: Data) -> Array:
         if self.algorithm == "map":
@@ -154,11 +174,20 @@ class SequenceEstimator(TableMethods):
 
     def _sequences(self, X: Any, lengths: Any, sequence: Any) -> Sequences:
         self._fitted()
-        column = getattr(self, "_sequence", None)
-        if lengths is None and sequence is None and column is not None:
-            frame = nw.from_native(X, eager_only=True, pass_through=True)
-            sequence = column if column in getattr(frame, "columns", ()) else None
+        if isinstance(X := open_table(X)[0], Source):
+            raise ValueError(
+                "This method needs its rows in memory. Give it the sequences it needs."
+            )
+        if lengths is None and sequence is None:
+            sequence = self._usual_column(X)
         return sequences.read(X, lengths, sequence, self.n_features_in_)
+
+    def _usual_column(self, X: Any) -> Any:
+        """The column that named the sequences in the fit, if `X` has it."""
+        if (column := getattr(self, "_sequence", None)) is None:
+            return None
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        return column if column in getattr(frame, "columns", ()) else None
 
     def _steps(
         self, X: Any, lengths: Any, sequence: Any, labels: Any = None, sample_weight: Any = None
@@ -180,5 +209,23 @@ class SequenceEstimator(TableMethods):
         *,
         sequence: Any = None,
         labels: Any = None,
-    ) -> InMemory:
-        return self._steps(X, lengths, sequence, labels, sample_weight).data
+    ) -> Passes:
+        layout = {"lengths": lengths, "sequence": sequence}
+        X, roles = self._open(X, sample_weight=sample_weight, labels=labels, **layout)
+        return self._passes(X) if isinstance(X, Source) else self._steps(X, **roles).data
+
+    def _plain(self, X: Any, **roles: Any) -> Kept:
+        layout, width = (roles["lengths"], roles["sequence"]), self._width()
+        fitted = hasattr(self, "_model")
+        given = self._sequences(X, *layout) if fitted else sequences.read(X, *layout, width)
+        weights, labels = given.weights(roles["sample_weight"]), given.labels(roles["labels"])
+        kept = super()._plain(given.cells, sample_weight=weights, labels=labels)
+        return kept.ordered(given.order)._replace(lengths=given.lengths)
+
+    def _simulated(self, model: Any, params: Any, like: Batch, size: int) -> Batch:
+        """Sequences about as long as these, since a chain may never come back to its start."""
+        lengths = np.diff(like.beginnings(), append=len(like.X))
+        lengths = np.resize(lengths, min(math.ceil(size / lengths.mean()), size // 20))
+        rng = np.random.default_rng(0)
+        drawn = Batch(np.vstack([model.sample(params, n, rng)[0] for n in lengths]))
+        return loading.in_sequences(drawn, lengths)

@@ -17,7 +17,6 @@ from latentia.estimators.encoding import Encoding
 from latentia.estimators.hmm.base import CHAIN_CONSTRAINTS
 from latentia.estimators.hmm.methods import SequenceMethods
 from latentia.estimators.hmm.setup import read_probabilities
-from latentia.estimators.training import Training
 from latentia.families.base import Parametric
 from latentia.families.family import Block
 from latentia.families.product import Product
@@ -121,12 +120,11 @@ class ClassicHMM(SequenceMethods):
         family = self._family(self._assigned(kept, len(names)), self._fixed(), len(names))
         return Encoding([(family, names)], {}, {}, names, table.library)
 
-    def _adopt(self, model: Any, params: Any, training: Training) -> list[str]:
-        notes = super()._adopt(model, params, training)
-        for name, values in self._emissions(params.components[0], training.redundancy).items():
+    def _show(self, model: Any, params: Any) -> None:
+        super()._show(model, params)
+        for name, values in self._emissions(params.components[0], self._redundancy).items():
             setattr(self, name, values.copy())
         self._published = [np.array(getattr(self, name)) for name in self._letters]
-        return notes
 
     def _fitted(self) -> tuple[HMM, HMMParams]:
         """The model behind the attributes, which users may have assigned or edited."""

@@ -118,6 +118,9 @@ class CategoricalHMM(_Counting):
 
     _assigned_width = _width
 
+    def _most_values(self) -> int:
+        return MOST_SYMBOLS
+
     def _plan(self, table: Cells, sample_weight: Any) -> Encoding:
         if len(table.columns) != 1:
             raise ValueError(

@@ -25,6 +25,8 @@ class HMM(SequenceMethods):
         Which of "startprob" and "transmat" keep their starting values, or stay uniform without.
     startprob_prior, transmat_prior : float or array-like
         The parameters of Dirichlet priors; 1 is no prior.
+    prior : float
+        The rows that a conjugate prior on its emissions is worth to each state.
     algorithm : "viterbi" or "map"
         How `predict` decodes.
     tol, max_iter, n_init, accelerate, random_state, n_threads
@@ -51,7 +53,10 @@ class HMM(SequenceMethods):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = (
         CHAIN_CONSTRAINTS
-        | {name: SHARED_CONSTRAINTS[name] for name in ("covariance_type", "tol", "max_iter")}
+        | {
+            name: SHARED_CONSTRAINTS[name]
+            for name in ("covariance_type", "prior", "tol", "max_iter")
+        }
         | {
             "family": "no_validation",
             "startprob_init": ["array-like", None],
@@ -71,6 +76,7 @@ class HMM(SequenceMethods):
         fixed: Sequence[str] | None = None,
         startprob_prior: Any = 1.0,
         transmat_prior: Any = 1.0,
+        prior: float = 0.0,
         algorithm: str = "viterbi",
         tol: float = 1e-9,
         max_iter: int = 10_000,
@@ -87,6 +93,7 @@ class HMM(SequenceMethods):
         self.fixed = fixed
         self.startprob_prior = startprob_prior
         self.transmat_prior = transmat_prior
+        self.prior = prior
         self.algorithm = algorithm
         self.tol = tol
         self.max_iter = max_iter

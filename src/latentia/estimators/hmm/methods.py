@@ -10,6 +10,7 @@ from latentia.engine import Array
 from latentia.estimators import inputs, summary
 from latentia.estimators.hmm.base import DECODERS, SequenceEstimator
 from latentia.estimators.hmm.forecasting import Forecast, Tracker, forecast
+from latentia.estimators.sources import by_parts
 from latentia.models import criteria, imputation, markov
 from latentia.models.hmm import HMM, HMMParams
 
@@ -31,6 +32,7 @@ class SequenceMethods(SequenceEstimator):
         sequence: Any = None,
         labels: Any = None,
         init_labels: Any = None,
+        checkpoint: Any = None,
     ) -> Self:
         """Fit by maximum likelihood.
 
@@ -50,8 +52,25 @@ class SequenceMethods(SequenceEstimator):
             Known states; None, NaN or -1 where unknown. State k is the k-th in sorted order.
         init_labels : array-like of shape (n,), optional
             A path to start from, with an M-step.
+        checkpoint : path, optional
+            As for `GaussianMixture.fit`.
         """
-        return self._fit(X, sample_weight, labels, init_labels, lengths=lengths, sequence=sequence)
+        return self._fit(
+            X, sample_weight, labels, init_labels, checkpoint, lengths=lengths, sequence=sequence
+        )
+
+    def partial_fit(
+        self,
+        X: Any,
+        lengths: Any = None,
+        sample_weight: Any = None,
+        *,
+        sequence: Any = None,
+        labels: Any = None,
+    ) -> Self:
+        """Learn from one more batch of whole sequences; see `GaussianMixture.partial_fit`."""
+        layout = {"lengths": lengths, "sequence": sequence}
+        return self._partial_fit(X, sample_weight=sample_weight, labels=labels, **layout)
 
     def score(
         self,
@@ -63,8 +82,8 @@ class SequenceMethods(SequenceEstimator):
         labels: Any = None,
     ) -> float:
         """The total log-likelihood."""
-        model, params, _, data = self._steps(X, lengths, sequence, labels, sample_weight)
-        return criteria.log_likelihood(model, params, data)
+        data = self._data(X, lengths, sample_weight, sequence=sequence, labels=labels)
+        return criteria.log_likelihood(*self._fitted(), data)
 
     def aic(self, X: Any, lengths: Any = None, sample_weight: Any = None, **rest: Any) -> float:
         """Akaike's information criterion; smaller is better. The arguments are `score`'s."""
@@ -85,12 +104,14 @@ class SequenceMethods(SequenceEstimator):
         steps = self._steps(X, lengths, sequence, labels)
         return steps.each(steps.model.smoothed)[::-1]
 
+    @by_parts
     def predict_proba(
         self, X: Any, lengths: Any = None, *, sequence: Any = None, labels: Any = None
     ) -> Array:
         """Each step's probability for each state, given its whole sequence."""
         return self.score_samples(X, lengths, sequence=sequence, labels=labels)[1]
 
+    @by_parts
     def filter(
         self, X: Any, lengths: Any = None, *, sequence: Any = None, labels: Any = None
     ) -> Array:
@@ -122,6 +143,7 @@ class SequenceMethods(SequenceEstimator):
         fixed = steps.data.batch._replace(labels=path if order is None else path[order])
         return steps.model.classified_log_likelihood(steps.params, fixed), path
 
+    @by_parts
     def predict(
         self, X: Any, lengths: Any = None, *, sequence: Any = None, labels: Any = None
     ) -> Array:
@@ -144,6 +166,7 @@ class SequenceMethods(SequenceEstimator):
         steps = steps._replace(data=InMemory(steps.data.batch, 0))  # one stream of random numbers
         return steps.each(partial(steps.model.draw_paths, count=count, rng=rng))[0].T
 
+    @by_parts
     def impute(
         self, X: Any, lengths: Any = None, *, sequence: Any = None, labels: Any = None
     ) -> Any:
@@ -196,8 +219,7 @@ class SequenceMethods(SequenceEstimator):
         """The mean number of steps in a stay in each state; infinite if it is never left."""
         return markov.dwell_times(self._read_chain()[1])
 
-    def summary(self, *, notes: bool = True) -> str:
-        """The fit as text: its quality, each state, the transitions and any warnings."""
+    def _describe(self, notes: bool) -> str:
         params = self._fitted()[1]
         rows = [["start", *summary.cells(params.start, ".3f")]]
         rows += [

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from latentia.data.memory import InMemory
 from latentia.data.redundancy import Redundancy
+from latentia.data.rows import passes
 from latentia.engine import Array
 from latentia.estimators import inputs
 from latentia.estimators.bayesian_setup import PruningSetup
@@ -64,13 +64,16 @@ class PosteriorMethods(ClassicHMM):
     startprob_: Any = PosteriorMean()
     transmat_: Any = PosteriorMean()
 
+    @property
+    def partial_fit(self) -> Any:
+        raise AttributeError("A variational HMM has no partial_fit.")
+
     @abstractmethod
     def _beliefs(self, family: Any, params: Any, redundancy: Redundancy) -> dict[str, Any]:
         """The attributes for the family's prior and posterior."""
 
-    def summary(self, *, notes: bool = True) -> str:
-        """The fit as text: its quality, each state, the transitions and any warnings."""
-        lines = [super().summary(notes=notes)]
+    def _describe(self, notes: bool) -> str:
+        lines = [super()._describe(notes)]
         if hasattr(self, "lower_bound_"):
             lines.append(f"Evidence lower bound: {self.lower_bound_:.3f}")
             if self._empty:
@@ -129,7 +132,7 @@ class PosteriorMethods(ClassicHMM):
         predictive, means = model.predictive(params)
         result = replace(outcome.result, fit=replace(fit, params=means))
         super()._record(predictive, outcome._replace(result=result), training)
-        data = InMemory(training.batch, model.row_cost, self.n_threads)
+        data = passes(training.batch, model.row_cost, self.n_threads)
         self.log_likelihood_ = criteria.log_likelihood(predictive, means, data)
         self.lower_bound_, self.lower_bounds_ = fit.objective, list(fit.history)
         self._empty = np.flatnonzero(~model.in_use(params)).tolist()

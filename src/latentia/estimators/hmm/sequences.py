@@ -1,14 +1,16 @@
 """The ways to say which rows form a sequence, turned into one."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
 
-from latentia.data.batch import BEGINS, FOLLOWS, Batch
+from latentia.data.batch import Batch
 from latentia.engine import Array
-from latentia.estimators import inputs
+from latentia.estimators import inputs, loading
 from latentia.estimators.inputs import row_name
+from latentia.estimators.sources import Part, Source
 
 
 class Sequences(NamedTuple):
@@ -30,16 +32,7 @@ class Sequences(NamedTuple):
     def arrange(self, batch: Batch) -> Batch:
         """A batch of the table's rows, as steps in time."""
         batch = batch if self.order is None else batch.rows(self.order)
-        firsts = np.full(len(batch.X), FOLLOWS, np.int8)
-        firsts[self.lengths.cumsum() - self.lengths] = BEGINS
-        if batch.weights is not None:
-            changes = np.flatnonzero((np.diff(batch.weights) != 0) & (firsts[1:] == FOLLOWS))
-            if len(changes):
-                raise ValueError(
-                    "sample_weight says how many times a whole sequence counts, but it changes "
-                    f"within one, in {row_name.get()(self.row(changes[0] + 1))}."
-                )
-        return batch._replace(firsts=firsts)
+        return loading.in_sequences(batch, self.lengths, self.row)
 
     def steps(self, labels: Any) -> Any:
         """Labels of the table's rows, in the order of the steps."""
@@ -94,6 +87,49 @@ def read(X: Any, lengths: Any, sequence: Any, width: int | None = None) -> Seque
     if sequence is not None:
         return _from_names(X, sequence, n)
     return Sequences(X, _read_lengths(lengths, n))
+
+
+def divide(source: Source, lengths: Any, sequence: Any, take: bool) -> Source:
+    """The source with its parts divided between sequences, whose rows must be adjacent."""
+    if lengths is not None and sequence is not None:
+        raise ValueError("Give lengths or sequence, not both.")
+    bare = replace(source, roles={})
+    if sequence is None:
+        lengths = _read_lengths(lengths, bare.count())
+    else:
+        runs = bare.with_roles(sequence=sequence).survey(_runs)
+        names, sizes = map(np.concatenate, zip(*runs, strict=True))
+        begins = np.flatnonzero(np.append(True, names[1:] != names[:-1]))
+        codes, found = inputs.factorise(names[begins])
+        if len(found) < len(begins):
+            raise ValueError(
+                f"The rows of sequence {found[np.bincount(codes).argmax()]!r} are not adjacent. "
+                "A table that is read in parts has to be sorted by sequence, and then by time."
+            )
+        lengths = np.add.reduceat(sizes, begins)
+    weights, column = (
+        source.roles.get("sample_weight"),
+        sequence if isinstance(sequence, str) else None,
+    )
+    if isinstance(weights, np.ndarray | list):
+        source = source.with_roles(sample_weight=Sequences(None, lengths).weights(weights))
+    taken = (*source.taken, column) if take and column else source.taken
+    return replace(source, lengths=lengths, sequence=column, taken=taken)
+
+
+def _runs(part: Part) -> tuple[Array, Array]:
+    """The name and length of each run of rows."""
+    names = np.asarray(part.roles["sequence"])
+    begins = np.flatnonzero(np.diff(_codes(names), prepend=-1))
+    return names[begins], np.diff(begins, append=len(names))
+
+
+def _codes(names: Array) -> Array:
+    codes, found = inputs.factorise(names)
+    if absent := [code for code, name in enumerate(found) if inputs.is_missing(name)]:
+        where = row_name.get()(int(np.isin(codes, absent).argmax()))
+        raise ValueError(f"The sequence is missing in {where}. Every row needs one.")
+    return codes
 
 
 def _read_lengths(lengths: Any, n: int) -> Array:
@@ -158,10 +194,7 @@ def _from_names(X: Any, sequence: Any, n: int) -> Sequences:
     names = np.asarray(sequence)
     if names.shape != (n,):
         raise ValueError(f"sequence must have one value per row, ({n},), not {names.shape}.")
-    codes, found = inputs.factorise(names)
-    if absent := [code for code, name in enumerate(found) if inputs.is_missing(name)]:
-        where = row_name.get()(int(np.isin(codes, absent).argmax()))
-        raise ValueError(f"The sequence is missing in {where}. Every row needs one.")
+    codes = _codes(names)
     # Sequences are numbered as they first appear.
     codes = np.unique(codes, return_index=True)[1].argsort().argsort()[codes]
     order = codes.argsort(kind="stable") if (np.diff(codes) < 0).any() else None

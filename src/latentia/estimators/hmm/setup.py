@@ -27,8 +27,6 @@ class HMMSetup(FamilySetup):
         super().__init__(estimator, training)
         # States may emit the same few symbols, and differ only in where they lead.
         training.require_room(k, "n_components", not all(f.discrete for f in self.families))
-        if len(training.batch.X) == 1 and self.families[0].rows_needed > 1:
-            raise ValueError("A spread cannot be fitted to 1 sample: X needs 2 rows or more.")
         start, transitions = estimator._chain(estimator._given())
         self.model = estimator._assemble(
             Product(tuple(self.families), k), start, transitions, training.most_rows

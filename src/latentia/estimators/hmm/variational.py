@@ -159,7 +159,8 @@ class VariationalGaussianHMM(PosteriorMethods):
             return (scatter.T / self._dof(d)).T if "posterior" in name else scatter
         worth = read_spread(values, (k,), name)
         if name.startswith("dof"):
-            require_dof(worth, kind, d, name)
+            left_out = len(getattr(self, "_redundancy", Redundancy(d)).relations)
+            require_dof(worth, kind, d - left_out, name)
             if kind == "tied" and np.ptp(worth):
                 raise ValueError(f"{name} must be one number, as the covariance is tied.")
         elif not worth.min() > 0:

@@ -1,0 +1,33 @@
+"""How many rows there are, and how much they weigh."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from latentia.data.batch import Batch
+from latentia.engine import Array
+
+
+class Census(NamedTuple):
+    """By group: first the rows without a label, then each class. Censuses of chunks add up."""
+
+    weights: Array
+    rows: Array  # that have any weight
+    fractions: Array  # weights that are not whole
+
+    @classmethod
+    def of(cls, batch: Batch, groups: int = 0) -> "Census":
+        """With no number of `groups`, all rows are one."""
+        weights, n = batch.weights, len(batch.X)
+        present = None if weights is None else weights > 0
+        broken = 0 if weights is None else np.count_nonzero(weights != weights.round())
+        if not groups or batch.labels is None:
+            count = n if present is None else np.count_nonzero(present)
+            return cls(np.array([batch.total_weight]), np.array([count]), np.array(broken))
+        sums = (np.bincount(batch.labels + 1, values, groups) for values in (weights, present))
+        return cls(1.0 * next(sums), next(sums), np.array(broken))
+
+    @property
+    def worth(self) -> Array:
+        """Whole weights are repeats. Others only say how the rows count against each other."""
+        return 1.0 * self.rows if self.fractions else self.weights

@@ -1,0 +1,53 @@
+"""Rows in temporary files. They are mapped, so the system decides how much of them is in memory."""
+
+import errno
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import IO, Any
+
+import numpy as np
+
+from latentia.data.batch import Batch
+from latentia.engine import Array
+
+_TYPES: dict[str, Any] = {"X": float, "weights": float, "labels": np.intp, "firsts": np.int8}
+
+
+def spill(batches: Iterable[Batch], mapped: Array | None = None) -> Batch:
+    """One batch from many that have the same fields.
+
+    If their values are the rows of `mapped` themselves, those are not written again. The files
+    have no name, so they go when the batch does, or the process.
+    """
+    files: dict[str, IO[bytes]] = {}
+    types = dict(_TYPES)
+    n, has_holes = 0, False
+    with ExitStack() as stack:
+        for batch in batches:
+            same = mapped is not None and np.may_share_memory(batch.X, mapped)
+            types["X"] = float if mapped is None else batch.X.dtype  # a frame's parts may differ
+            for name, dtype in types.items():
+                if (values := getattr(batch, name)) is not None and not (same and name == "X"):
+                    if name not in files:
+                        files[name] = stack.enter_context(tempfile.TemporaryFile(buffering=0))
+                    _write(files[name], np.ascontiguousarray(values, dtype))
+            n, has_holes = n + len(batch.X), has_holes or batch.has_holes
+        fields = {name: np.asarray(np.memmap(f, types[name], "r+")) for name, f in files.items()}
+    fields["X"] = fields["X"].reshape(n, -1) if "X" in fields else np.asarray(mapped)
+    return Batch(has_holes=has_holes, mapped=True, **fields)
+
+
+def _write(file: IO[bytes], values: Array) -> None:
+    left = values.data.cast("B")
+    try:
+        while left:
+            left = left[file.write(left) :]
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        raise OSError(
+            errno.ENOSPC,
+            f"{tempfile.gettempdir()} has no room for a copy of the rows, at 8 bytes for each "
+            "cell. Set TMPDIR to a larger disk.",
+        ) from None
