@@ -15,13 +15,17 @@ nav:
       - families.md
       - classifying-and-imputing.md
       - kmeans.md
+      - hidden-markov-models.md
       - variational.md
       - uncertainty.md
+      - large-data.md
       - plots-and-reports.md
       - engine.md
       - how-em-works.md
   - Moving here:
       - from-scikit-learn.md
+      - from-hmmlearn.md
+      - from-mclust.md
   - Reference:
       - api.md
       - model-format.md

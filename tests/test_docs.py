@@ -29,10 +29,10 @@ def test_page(page, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "estimator", [lt.GaussianMixture, lt.KMeans, lt.Mixture, lt.MixtureClassifier, lt.EMImputer]
+    "estimator", [n for n in lt.__all__ if n[0].isupper() and n != "DataWarning"]
 )
 def test_docstring(estimator):
-    (example,) = doctest.DocTestFinder(recurse=False).find(estimator)
+    (example,) = doctest.DocTestFinder(recurse=False).find(getattr(lt, estimator))
     result = doctest.DocTestRunner().run(example)
     assert result.attempted > result.failed == 0
 

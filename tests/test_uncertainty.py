@@ -515,11 +515,8 @@ def test_refusals(faithful, rng):
         lt.GaussianMixture().fit(wide).standard_errors(wide)
 
 
-def test_summary_shows_errors_but_never_stale_ones(faithful, monkeypatch):
+def test_summary_shows_errors_but_never_stale_ones(faithful):
     model, X = faithful
-    if own := vars(lt.GaussianMixture).get("summary"):
-        monkeypatch.delattr(lt.GaussianMixture, "summary")
-        monkeypatch.setattr(lt.GaussianMixture, "_describe", own, raising=False)
     assert "Standard errors" not in model.summary()
     assert "0.700" in model.summary(X)
     assert pickle.loads(pickle.dumps(model)).summary() == model.summary(X)

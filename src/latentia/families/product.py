@@ -186,8 +186,8 @@ class Product:
             for family, own, X in zip(self.families, params, blank, strict=True)
         ]
         # Rounded, so that a probability of 1e-9 against one of 1e-12 does not decide.
-        keys = np.hstack(means)
-        return np.lexsort((keys / (np.abs(keys).max(axis=0) + 1e-300)).round(4).T[::-1])
+        keys, scales = np.hstack(means), np.hstack([f.block.columns.scale for f in self.families])
+        return np.lexsort(((keys - keys.min(axis=0)) / scales).round(4).T[::-1])
 
     def flaws(self, params: tuple[Any, ...], rows: Array, caution: float = 1) -> Array:
         found = [

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from latentia.data.batch import Batch
 from latentia.data.memory import InMemory
-from latentia.data.sampling import count_rows
+from latentia.data.rows import count_rows
 from latentia.engine import Array, Status, trees
 from latentia.families.base import Parametric
 from latentia.families.nested import Nested

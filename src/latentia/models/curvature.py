@@ -10,9 +10,7 @@ from latentia.engine.calls import quietly
 from latentia.engine.differences import Surface
 from latentia.engine.information import Information
 from latentia.families.patches.patch import Patch
-from latentia.models.complete import CompleteChain, CompleteMixture
 from latentia.models.coordinates import FIRST_STEP, whole_patch
-from latentia.models.hmm import HMM
 
 MOST_PARAMETERS = 2000
 MOST_PARAMETERS_WITHOUT_Q = 200  # they take p squared passes
@@ -95,10 +93,8 @@ class _Charted:
 
     def __init__(self, model: Any, worth: float) -> None:
         self.model, self.worth, self.m_step = model, worth, model.m_step
-        complete = CompleteChain() if isinstance(model, HMM) else CompleteMixture()
-        complete.family = model.family
-        if hasattr(complete, "q"):
-            self.q = lambda params, stats, at: worth * complete.q(params, stats, at)
+        if hasattr(model, "q"):
+            self.q = lambda params, stats, at: worth * model.q(params, stats, at)
 
     def e_step(self, params: Any, batch: Any) -> tuple[Any, float]:
         stats, log_likelihood = self.model.e_step(params, batch)

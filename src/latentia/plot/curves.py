@@ -1,14 +1,12 @@
 """How a fit came about: its climb, and the candidates that it beat."""
 
 from itertools import pairwise
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from latentia import engine
-from latentia.models.complete import CompleteChain, CompleteMixture
 from latentia.plot import style
 from latentia.plot.replay import replay
 from latentia.plot.rows import Rows, look_if_given
@@ -71,14 +69,11 @@ def _replayed(ax: Axes, view: View, rows: Rows, iterations: int) -> None:
     _climb(ax, view, objectives * (view.model.unit if view.kind == "kmeans" else 1), first=0)
     thinned = len(run.shown) < len(rows.counted)
     style.footnote(ax, "textbook EM, replayed" + f" on {len(run.shown):,} rows" * thinned)
-    complete: Any = CompleteChain() if view.kind == "hmm" else CompleteMixture()
-    complete.family = getattr(view.model, "family", None)
-    if view.variational or not hasattr(complete, "q"):
+    if view.variational or not hasattr(view.model, "q"):
         return
-    model = SimpleNamespace(e_step=view.model.e_step, log_prior=view.model.log_prior, q=complete.q)
     corners = [(0, objectives[0])]
     for number, (old, new) in enumerate(pairwise(run.steps), start=1):
-        raised = engine.LowerBound(model, run.batch, old.params)(new.params)
+        raised = engine.LowerBound(view.model, run.batch, old.params)(new.params)
         corners += [(number, raised), (number, new.objective)]
     ax.plot(*np.array(corners).T, color=style.colour(1), zorder=1, label="lower bound")
     ax.legend(frameon=False, loc="lower right")

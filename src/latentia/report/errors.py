@@ -12,7 +12,7 @@ import numpy as np
 from latentia import engine
 from latentia.data.batch import Batch
 from latentia.data.memory import InMemory
-from latentia.data.sampling import count_rows
+from latentia.data.rows import count_rows
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, Status, trees
 from latentia.families import Categorical, Regression

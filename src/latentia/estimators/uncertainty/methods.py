@@ -8,7 +8,7 @@ import numpy as np
 
 from latentia.data.batch import Batch
 from latentia.data.memory import InMemory
-from latentia.data.sampling import count_rows
+from latentia.data.rows import count_rows
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, trees
 from latentia.estimators import inputs
@@ -52,7 +52,7 @@ class Uncertainty:
         model, params = self._maximum()
         data = self._data(X, *args, **kwargs)
         worth = count_rows(data.batch) / data.batch.total_weight
-        if type(data) is InMemory:
+        if isinstance(data, InMemory) and not data.batch.mapped:
             data = InMemory(model.with_memo(data.batch), model.row_cost, self.n_threads)
         with serial_blas(), self._at_a_maximum():
             spread = curvature.measure(model, params, data, worth, self._reporter(model))
@@ -88,7 +88,7 @@ class Uncertainty:
         if (count := inputs.read_count(n_resamples, "n_resamples")) < 2:
             raise ValueError("n_resamples must be 2 or more.")
         data, report = self._data(X, *args, **kwargs), self._reporter(model)
-        if not isinstance(data, InMemory):
+        if not isinstance(data, InMemory) or data.batch.mapped:
             raise TypeError("bootstrap needs the rows in memory. Use standard_errors.")
         batch, rng = data.batch, self._generator(random_state)
         refitter = Refitter(model, params, batch, self.n_threads)
