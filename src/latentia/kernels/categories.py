@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latentia.engine import Array
-from latentia.kernels.compiler import inline, kernel
+from latentia.kernels.compiler import inline, kernel, plain
 from latentia.kernels.simd import item, store
 from latentia.kernels.tiles import Table, cell, table
 
@@ -43,14 +43,14 @@ class Packing(NamedTuple):
         digits = np.zeros((logs.size // (self.d * self.levels), *self._digit_shape))
         digits[:, : self.d, : self.levels] = logs.reshape(-1, self.d, self.levels)
         out = np.empty((len(digits), len(X)))
-        _look_up(np.ascontiguousarray(self.pack(X)), digits, self._table(), self.width, out)
+        _look_up(plain(self.pack(X)), digits, self._table(), self.width, out)
         return out.reshape(*logs.shape[:-2], -1).mT
 
     def tally(self, resp: Array, X: Array) -> Array:
         """The weight (..., K, d, levels) of each category, given responsibilities (..., n, K)."""
-        shares = np.ascontiguousarray(resp.mT).reshape(-1, len(X))
+        shares = plain(resp.mT).reshape(-1, len(X))
         digits = np.zeros((len(shares), *self._digit_shape))
-        _count(np.ascontiguousarray(self.pack(X)), shares, self._table(), self.width, digits)
+        _count(plain(self.pack(X)), shares, self._table(), self.width, digits)
         return digits[:, : self.d, : self.levels].reshape(*resp.mT.shape[:-1], self.d, self.levels)
 
     @property

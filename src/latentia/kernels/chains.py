@@ -25,6 +25,7 @@ from latentia.kernels.simd import (
     fill_wide,
     item,
     load_wide,
+    prefetch,
     select,
     store,
     total,
@@ -32,7 +33,7 @@ from latentia.kernels.simd import (
 from latentia.kernels.tiles import copy_columns, load_weights, padded, scratch
 
 _NOTHING = 1e-14
-_TILE_STEPS = 256
+_TILE_STEPS, _SHORT_TILE_STEPS = 256, 64
 
 
 class Chain(NamedTuple):
@@ -149,11 +150,13 @@ def _forward(
     tile, _, _, spare = tiles
     vector, products, row = spare[0], spare[1], spare[2]
     log_likelihood, lowest = 0.0, RESCALE_BELOW
-    for begin in range(0, n, _TILE_STEPS):
-        size = min(_TILE_STEPS, n - begin)
+    steps = _tile_steps(k)
+    for begin in range(0, n, steps):
+        size = min(steps, n - begin)
         _load(scores, begin, size, tile, 0)
         load_weights(weights, begin, size, row)
         log_likelihood += _exponentiate(tile, padded(size), row)
+        _prefetch(scores, begin + 2 * steps)
         for piece in range(_find_pieces(firsts, begin, size, edges)):
             first, stop = item(edges, (piece,)), item(edges, (piece + 1,))
             if _begins(firsts, begin + first):
@@ -172,6 +175,19 @@ def _forward(
             log_likelihood += weight * (gain + more) if weight > 0 else 0.0
         copy_columns(tile, 0, size, scores, begin)
     return log_likelihood, lowest
+
+
+@inline
+def _tile_steps(k: int) -> int:
+    return _SHORT_TILE_STEPS if k <= 8 else _TILE_STEPS
+
+
+@inline
+def _prefetch(scores: Array, begin: int) -> None:
+    """With few states a recursion mostly waits for itself, so a short tile arrives meanwhile."""
+    for i in range(len(scores) if len(scores) <= 8 else 0):
+        for t in range(begin, begin + _SHORT_TILE_STEPS, 8):
+            prefetch(scores, (i, t))
 
 
 @inline
@@ -229,8 +245,9 @@ def _backward(
     tile, before, ahead, spare = tiles
     vector, products, row = spare[0], spare[1], spare[2]
     phantom = fill_wide(0.0)
-    for begin in range((n - 1) // _TILE_STEPS * _TILE_STEPS, -1, -_TILE_STEPS):
-        size = min(_TILE_STEPS, n - begin)
+    steps = _tile_steps(k)
+    for begin in range((n - 1) // steps * steps, -1, -steps):
+        size = min(steps, n - begin)
         width, skipped = padded(size), int(begin == 0)
         _load(scores, begin, size, tile, 0)
         _load(scores, begin - 1 + skipped, size - skipped, before, skipped)
@@ -247,6 +264,7 @@ def _backward(
             for t in range(0, width, WIDE):
                 store(tile, (i, t), load_wide(tile, (i, t)) / load_wide(ahead, (i, t)))
 
+        _prefetch(scores, begin - 2 * steps)
         for piece in range(pieces - 1, -1, -1):
             t, stop = item(edges, (piece,)), item(edges, (piece + 1,))
             if _begins(firsts, begin + stop):

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 from numba import njit
 from numba.core import event
 
+from latentia.engine import Array
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -34,6 +36,11 @@ def part(function: F) -> F:
 def inline(function: F) -> F:
     """Compile a part that is small enough to be copied into its callers."""
     return njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_OPTIONS)(function)
+
+
+def plain(array: Array) -> Array:
+    """Contiguous and writable: any other layout, or a read-only flag, would compile again."""
+    return array if array.flags.c_contiguous and array.flags.writeable else array.copy()
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import numpy as np
 
 from latentia.engine import Array
 from latentia.kernels import holes as missing
-from latentia.kernels.compiler import kernel, part
+from latentia.kernels.compiler import kernel, part, plain
 from latentia.kernels.gaussian_tiles import (
     add_diagonal_moments,
     add_scatter,
@@ -82,9 +82,9 @@ def moments(
     log_likelihood = np.zeros(len(means))
     _sweep(
         table(X),
-        _NO_1D if weights is None else weights,
-        _NO_INDEX if labels is None else labels,
-        _NO_3D if given is None else np.ascontiguousarray(given).reshape(*counts.shape, -1),
+        _NO_1D if weights is None else plain(weights),
+        _NO_INDEX if labels is None else plain(labels),
+        _NO_3D if given is None else plain(given).reshape(*counts.shape, -1),
         means,
         whiten,
         constants,
@@ -110,7 +110,7 @@ def predict(
 ) -> None:
     """Fill `out` for the rows of `X`."""
     means, whiten, constants, noise, holes = _arrange(components, has_holes)
-    labels = _NO_INDEX if labels is None else labels
+    labels = _NO_INDEX if labels is None else plain(labels)
     sums = (np.zeros(len(means)), _NO_2D, _NO_3D, _NO_4D)
     _sweep(
         table(X),
@@ -135,10 +135,10 @@ def _arrange(
     components: Components, has_holes: bool
 ) -> tuple[Array, Array, Array, Array, missing.Holes | None]:
     k, d = components.means.shape[-2:]
-    means = np.ascontiguousarray(components.means).reshape(-1, k, d)
-    whiten = np.ascontiguousarray(components.whiten).reshape(len(means), k, -1, d)
-    constants = np.ascontiguousarray(components.constants).reshape(len(means), -1)
-    noise = _NO_1D if components.noise is None else components.noise
+    means = plain(components.means).reshape(-1, k, d)
+    whiten = plain(components.whiten).reshape(len(means), k, -1, d)
+    constants = plain(components.constants).reshape(len(means), -1)
+    noise = _NO_1D if components.noise is None else plain(components.noise)
     correlated = has_holes and whiten.shape[2] > 1
     holes = missing.prepare(means, whiten, _TILE_ROWS) if correlated else None
     return means, whiten, constants, noise, holes

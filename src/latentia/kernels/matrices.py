@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from latentia.engine import Array
-from latentia.kernels.compiler import inline, kernel
+from latentia.kernels.compiler import inline, kernel, plain
 from latentia.kernels.gaussian_tiles import HALF_LOG_TAU
 from latentia.kernels.simd import WIDE, fill_wide, item, load_wide, store, total
 
@@ -18,7 +18,7 @@ def factor(covariances: Array, floor: Array) -> tuple[Array, Array, Array]:
     """
     d, stack = len(floor), covariances.shape[:-2]
     whiten, log_peak, pressure = np.zeros(covariances.shape), np.empty(stack), np.empty(stack)
-    matrices = np.ascontiguousarray(covariances).reshape(-1, d, d)
+    matrices = plain(covariances).reshape(-1, d, d)
     _factor(matrices, floor, whiten.reshape(-1, d, d), log_peak.ravel(), pressure.ravel())
     return whiten, log_peak, pressure
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentia.engine import Array
-from latentia.kernels.compiler import inline, kernel, part
+from latentia.kernels.compiler import inline, kernel, part, plain
 from latentia.kernels.simd import (
     LANES,
     WIDE,
@@ -70,9 +70,9 @@ def assign(
         _NO_1D if weights is None else weights,
         _NO_2D if memo is None else memo,
         exact,
-        np.ascontiguousarray(origin),
+        plain(origin),
         float(scale),
-        np.ascontiguousarray(travel).reshape(starts, k),
+        plain(travel).reshape(starts, k),
         has_holes,
         (counts, unseen, first, far_distances, far_rows, inertia),
     )
@@ -84,7 +84,7 @@ def assign(
 
 
 def squared_distances(X: Array, centres: Array) -> Array:
-    X = np.ascontiguousarray(X, dtype=float)
+    X = plain(X.astype(float, copy=False))
     out = np.empty((len(X), len(centres)))
     _all_distances(table(X), X.shape[1], _pad(centres), out)
     return out

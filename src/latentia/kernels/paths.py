@@ -10,7 +10,7 @@ import numpy as np
 
 from latentia.engine import Array
 from latentia.kernels.chains import Counts
-from latentia.kernels.compiler import inline, kernel
+from latentia.kernels.compiler import inline, kernel, plain
 from latentia.kernels.elementary import exp, log
 from latentia.kernels.simd import LANES, fill, item, load, select, store
 
@@ -40,7 +40,7 @@ def forward(scores: Array, chain: LogChain, best: bool = False) -> float:
 
 def trace(scores: Array, chain: LogChain, marks: Array = _NO_MARKS) -> Array:
     """After `forward`, the best path; or one drawn by these uniform `marks`, one for each step."""
-    path, into = np.empty(scores.shape[1], np.intp), np.ascontiguousarray(chain.transitions.T)
+    path, into = np.empty(scores.shape[1], np.intp), plain(chain.transitions.T)
     _trace(scores, chain.firsts, into, marks, np.empty(len(scores)), path)
     return path
 
@@ -49,7 +49,7 @@ def smooth(scores: Array, chain: LogChain) -> Counts:
     """Turn `scores` into posteriors, and return the expected counts, without a leading axis."""
     k = len(scores)
     counts = np.zeros(k), np.zeros(k), np.zeros((k, k))
-    log_likelihood, into = forward(scores, chain), np.ascontiguousarray(chain.transitions.T)
+    log_likelihood, into = forward(scores, chain), plain(chain.transitions.T)
     _backward(scores, chain.firsts, chain.weights, into, np.empty(k), np.empty(k), *counts)
     return Counts(np.float64(log_likelihood), *counts)  # type: ignore[arg-type]
 

@@ -166,6 +166,19 @@ def item(_: Any, array: Any, index: Any) -> Typed:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Typed:
+    """Ask for an entry's cache line, without waiting. The index may be out of bounds."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        at = _pointer(context, builder, signature.args, args, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [at.type, _I32, _I32, _I32])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [at, _I32(0), _I32(2), _I32(1)])  # to read, into the second level
+
+    return types.void(array, _index(array)), emit
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Typed:
     """Write a vector, or one number of the array's type."""
 

@@ -12,10 +12,12 @@ from latentia.engine import Array
 from latentia.kernels.compiler import inline, kernel, part
 from latentia.kernels.elementary import exp, log
 from latentia.kernels.simd import (
+    LANES,
     WIDE,
     fill_wide,
     item,
     load_wide,
+    read_first,
     read_float32,
     read_float64,
     select,
@@ -61,8 +63,13 @@ def cell(X: Table, row: int, column: int) -> float:
 
 @part
 def load_tile(X: Table, start: int, size: int, tile: Array) -> None:
+    adjacent = size // LANES * LANES if X.row_stride == X.itemsize == 8 else 0
     for j in range(tile.shape[0]):
-        for i in range(size):
+        for i in range(0, adjacent, LANES):
+            store(
+                tile, (j, i), read_first(X.address + 8 * (start + i) + j * X.column_stride, LANES)
+            )
+        for i in range(adjacent, size):
             store(tile, (j, i), cell(X, start + i, j))
         for i in range(size, padded(size)):
             store(tile, (j, i), 0.0)

@@ -12,6 +12,7 @@ from latentia.engine import Array, Data, trees
 from latentia.families.chances import Chances
 from latentia.families.product import Product
 from latentia.kernels import chains, paths
+from latentia.kernels.compiler import plain
 from latentia.kernels.gaussian import Outputs
 from latentia.models.complete import CompleteChain
 from latentia.models.latent import Latent
@@ -149,7 +150,7 @@ class HMM(CompleteChain, Latent):
         if (order == np.arange(self.k)).all():
             return params
         moved = trees.take(params, order)
-        return moved._replace(transitions=np.ascontiguousarray(moved.transitions[:, order]))
+        return moved._replace(transitions=plain(moved.transitions[:, order]))
 
     def log_density(self, params: HMMParams, batch: Batch) -> Array:
         """Of each row by itself, which tells a search where the states fit badly."""
@@ -228,10 +229,10 @@ class HMM(CompleteChain, Latent):
         start = self.start.probabilities(params.start)
         transitions = self.transitions.probabilities(params.transitions)
         return chains.Chain(
-            np.ascontiguousarray(batch.firsts),
-            _NO_WEIGHTS if batch.weights is None else np.ascontiguousarray(batch.weights),
-            np.array(start, order="C").reshape(-1, self.k),
-            np.array(transitions, order="C").reshape(-1, self.k, self.k),
+            plain(np.asarray(batch.firsts)),
+            _NO_WEIGHTS if batch.weights is None else plain(batch.weights),
+            plain(start).reshape(-1, self.k),
+            plain(transitions).reshape(-1, self.k, self.k),
         )
 
     def _smooth(self, params: HMMParams, batch: Batch, cut: float) -> tuple[Array, chains.Counts]:
