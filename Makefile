@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+BENCHMARKS := speed sequences variational acceleration command_line large quality sequence_quality intervals
+
 .PHONY: demo test docs bench
 
 demo: $(VENV)/.base
@@ -19,8 +21,7 @@ docs: $(VENV)/.dev
 
 # Also needs R with mclust and MASS. Run nothing else meanwhile.
 bench: $(VENV)/.bench
-	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/quality.py
+	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py --write || exit; done
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from problems import ROOT, from_file, synthetic
+from timing import Rows, main
 
 import latentia as lt
 from latentia import engine
@@ -72,10 +73,8 @@ def climb(model: Any, data: Any, start: Any, method: engine.Method) -> tuple[int
     return next(s.passes for s in steps if s.objective > fit.objective - ACCURACY), fit.objective
 
 
-def main() -> None:
-    print(
-        "| Fit | Plain EM | SQUAREM | Ratio | SQUAREM's maximum, less EM's |\n|---|---|---|---|---|"
-    )
+def passes() -> Rows:
+    yield "Passes to the maximum", "Plain EM", "SQUAREM", "Ratio", "SQUAREM's maximum, less EM's"
     ratios = []
     for name, estimator, X, given in candidates():
         with warnings.catch_warnings(action="ignore"):  # that the start is not converged
@@ -87,9 +86,9 @@ def main() -> None:
         )
         if plain >= SLOW:
             ratios.append(plain / fast)
-            print(f"| {name} | {plain:,} | {fast:,} | {plain / fast:.1f} | {other - top:z.2f} |")
-    print(f"| **Median** (target 5) | | | **{median(ratios):.1f}** | |")
+            yield name, f"{plain:,}", f"{fast:,}", f"{plain / fast:.1f}", f"{other - top:z.2f}"
+    yield "**Median**", "", "", f"**{median(ratios):.1f}**", ""
 
 
 if __name__ == "__main__":
-    main()
+    main([passes])

@@ -7,13 +7,13 @@ interval's coverage has a standard deviation of 1 point, so one parameter in 25 
 97% by chance alone.
 """
 
-import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from timing import Rows, main
 
 import latentia as lt
 from latentia.engine import trees
@@ -24,6 +24,7 @@ COVARIANCES = np.array([[[1.0, 0.5], [0.5, 1.0]], [[0.6, -0.2], [-0.2, 1.5]]])
 RATES = np.array([[2.0], [7.0]])
 CHANCES = np.array([[0.15, 0.2, 0.3, 0.2, 0.25], [0.8, 0.7, 0.85, 0.75, 0.8]])
 TRANSITIONS = np.array([[0.9, 0.1], [0.2, 0.8]])
+DATA_SETS = 500
 ROWS = 1000
 
 
@@ -100,15 +101,14 @@ def holds(name: str, seed: int) -> np.ndarray:
     return (low <= truth) & (truth <= high)
 
 
-def main(count: int = 500) -> None:
-    print(f"| {count} data sets of {ROWS:,} rows | Parameters | Coverage | Lowest | Highest |")
-    print("|---|---|---|---|---|", flush=True)
+def coverage() -> Rows:
+    yield f"{DATA_SETS} data sets of {ROWS:,} rows", "Parameters", "Coverage", "Lowest", "Highest"
     with ProcessPoolExecutor() as pool:
         for name in PROBLEMS:
-            shares = np.mean(list(pool.map(partial(holds, name), range(count))), axis=0)
-            figures = " | ".join(f"{x:.1%}" for x in (shares.mean(), shares.min(), shares.max()))
-            print(f"| {name} | {len(shares)} | {figures} |", flush=True)
+            shares = np.mean(list(pool.map(partial(holds, name), range(DATA_SETS))), axis=0)
+            figures = shares.mean(), shares.min(), shares.max()
+            yield name, str(len(shares)), *(f"{figure:.1%}" for figure in figures)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main([coverage])

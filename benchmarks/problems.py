@@ -1,4 +1,4 @@
-"""The problems of the quality benchmark. Even positions are for tuning; odd ones are held out."""
+"""The benchmarks' data. Of `problems`, even positions are for tuning; odd ones are held out."""
 
 import io
 import subprocess
@@ -11,6 +11,8 @@ from sklearn import datasets
 from sklearn.decomposition import PCA
 
 ROOT = Path(__file__).parent.parent
+GAPS = {"overlapping": 2.0, "separated": 12.0}
+IRIS = datasets.load_iris().data
 
 
 class Problem(NamedTuple):
@@ -41,6 +43,14 @@ def synthetic(n: int, d: int, k: int, separation: float, seed: int) -> np.ndarra
         widths = np.exp(rng.normal(size=d) * 0.35)
         X[states == state] = X[states == state] * widths @ axes + means[state]
     return X * np.exp(rng.normal(size=d))
+
+
+def clusters(n: int, d: int, k: int, gap: float) -> tuple[np.ndarray, np.ndarray]:
+    """Rows from unit Gaussians whose means are about `gap` from the origin; and rough means."""
+    rng = np.random.default_rng([n, d, k])
+    means = rng.normal(size=(k, d)) * gap / np.sqrt(d)
+    X = rng.normal(size=(n, d)) + means[rng.integers(k, size=n)]
+    return X, means + rng.normal(size=(k, d)) / np.sqrt(d)
 
 
 def problems() -> list[Problem]:

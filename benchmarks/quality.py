@@ -11,11 +11,11 @@ the best of our ten default fits.
 import warnings
 
 import numpy as np
-from joblib import Parallel, delayed
 from peers import mclust
 from problems import Problem, problems
 from sklearn import mixture
 from threadpoolctl import threadpool_limits
+from timing import Rows, main, shares
 
 import latentia as lt
 
@@ -45,20 +45,11 @@ def measure(problem: Problem) -> list[float]:
     return [*hits, np.mean(own > max(target, own.max()) - 0.5)]
 
 
-def line(name: str, figures: np.ndarray) -> str:
-    return f"| {name} | " + " | ".join(f"{x:.0%}" for x in figures) + " |"
+def hits() -> Rows:
+    yield "Problem", "Latentia", "scikit-learn", "mclust", "Latentia, stricter"
+    cases = problems()
+    yield from shares([f"{case.name}, K = {case.k}" for case in cases], measure, cases)
 
 
 if __name__ == "__main__":
-    cases = problems()
-    results = np.array(Parallel(n_jobs=-1, batch_size=1)(map(delayed(measure), cases)))
-    print("| Problem | Latentia | scikit-learn | mclust | Latentia, stricter |")
-    print("|---" * 5 + "|")
-    for index, (case, figures) in enumerate(zip(cases, results, strict=True)):
-        print(line(f"{case.name}, K = {case.k}{' (held out)' * (index % 2)}", figures))
-    for name, part in [
-        ("Tuning half", results[::2]),
-        ("Held-out half", results[1::2]),
-        ("All", results),
-    ]:
-        print(line(f"**{name}**", part.mean(axis=0)))
+    main([hits])

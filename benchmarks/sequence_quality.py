@@ -8,15 +8,14 @@ hmmlearn's counts even if it is degenerate. Even positions are for tuning; odd o
 """
 
 import logging
-import time
 import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 from hmmlearn import hmm
-from joblib import Parallel, delayed
 from problems import from_file, from_r
 from threadpoolctl import threadpool_limits
+from timing import Rows, main, shares
 
 import latentia as lt
 
@@ -90,27 +89,21 @@ def theirs(problem: Problem, seed: int) -> float:
 
 
 def measure(problem: Problem) -> list[float]:
-    """The shares of hits, and the seconds of CPU time for one of our fits."""
+    """The shares of hits."""
     warnings.simplefilter("ignore")
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     with threadpool_limits(1):
-        target, began = ours(problem, n_init=200, random_state=999), time.process_time()
+        target = ours(problem, n_init=200, random_state=999)
         own = np.array([ours(problem, random_state=seed) for seed in SEEDS])
-        seconds = (time.process_time() - began) / len(SEEDS)
         peer = np.array([theirs(problem, seed) for seed in SEEDS])
-    return [*(np.mean(found > max(target, own.max()) - 0.5) for found in (own, peer)), seconds]
+    return [np.mean(found > max(target, own.max()) - 0.5) for found in (own, peer)]
 
 
-def line(name: str, figures: np.ndarray) -> str:
-    return f"| {name} | {figures[0]:.0%} | {figures[1]:.0%} | {figures[2]:.2f} s |"
+def hits() -> Rows:
+    yield "Problem", "Latentia", "hmmlearn"
+    cases = problems()
+    yield from shares([f"{case.name}, {case.kind}({case.k})" for case in cases], measure, cases)
 
 
 if __name__ == "__main__":
-    cases = problems()
-    results = np.array(Parallel(n_jobs=-1, batch_size=1)(map(delayed(measure), cases)))
-    print("| Problem | Latentia | hmmlearn | Latentia's time |\n" + "|---" * 4 + "|")
-    for index, (case, figures) in enumerate(zip(cases, results, strict=True)):
-        print(line(f"{case.name}, {case.kind}({case.k}){' (held out)' * (index % 2)}", figures))
-    for name, part in [("Tuning half", results[::2]), ("Held-out half", results[1::2])]:
-        print(line(f"**{name}**", part.mean(axis=0)))
-    print(line("**All**", results.mean(axis=0)))
+    main([hits])

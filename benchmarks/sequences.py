@@ -17,12 +17,12 @@ import numpy as np
 from dynamax.hidden_markov_model import DiagonalGaussianHMM
 from hmmlearn import hmm
 from numpy.testing import assert_allclose
+from problems import GAPS
 from timing import Iterate, Rows, main, ms, per_iteration, race, versus
 
 import latentia as lt
 
 SHAPES = [(1_000_000, 1, 4, 1), (200_000, 8, 16, 1000), (50_000, 4, 64, 10)]
-GAPS = {"overlapping": 2.0, "separated": 12.0}
 
 
 def built(model: Any, means: np.ndarray, stay: float = 0.8) -> Any:

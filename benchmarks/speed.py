@@ -18,8 +18,8 @@ import daal4py
 import numpy as np
 from numpy.testing import assert_allclose
 from peers import mclust
-from problems import synthetic
-from sklearn import cluster, datasets, mixture
+from problems import GAPS, IRIS, clusters, synthetic
+from sklearn import cluster, mixture
 from stepmix import StepMix
 from timing import Iterate, Rows, main, mean_row, ms, per_iteration, race, versus
 
@@ -32,16 +32,6 @@ GAUSSIAN_ROWS = [
     (20_000, 128, 8, "full"),
     (100_000, 39, 64, "diag"),
 ]
-GAPS = {"overlapping": 2.0, "separated": 12.0}
-IRIS = datasets.load_iris().data
-
-
-def clusters(n: int, d: int, k: int, gap: float) -> tuple[np.ndarray, np.ndarray]:
-    """Rows from unit Gaussians whose means are about `gap` from the origin; and rough means."""
-    rng = np.random.default_rng([n, d, k])
-    means = rng.normal(size=(k, d)) * gap / np.sqrt(d)
-    X = rng.normal(size=(n, d)) + means[rng.integers(k, size=n)]
-    return X, means + rng.normal(size=(k, d)) / np.sqrt(d)
 
 
 def ours(X: np.ndarray, means: np.ndarray, kind: str, threads: int, iterations: int) -> Iterate:

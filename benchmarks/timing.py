@@ -1,14 +1,19 @@
 """How the benchmarks time their tasks and print their tables."""
 
+import re
 import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
+
+PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
 
 Iterate = tuple[np.ndarray, int]  # means, and the iterations that led to them
 Rows = Iterator[tuple[str, ...]]
@@ -48,14 +53,38 @@ def mean_row(ratios: list[float], blanks: int) -> tuple[str, ...]:
     return "Geometric mean", "", "", f"{np.exp(np.mean(np.log(ratios))):.2f}x", *[""] * blanks
 
 
+def shares(names: list[str], measure: Callable[[Any], list[float]], cases: list[Any]) -> Rows:
+    """Each case's shares of hits, on all cores, and their means. Odd positions are held out."""
+    found = np.array(Parallel(n_jobs=-1, batch_size=1)(map(delayed(measure), cases)))
+    rows = [(name + " (held out)" * (at % 2), found[at]) for at, name in enumerate(names)]
+    halves = {"Tuning half": found[::2], "Held-out half": found[1::2], "All": found}
+    for name, figures in rows + [(f"**{n}**", part.mean(axis=0)) for n, part in halves.items()]:
+        yield name, *(f"{figure:.0%}" for figure in figures)
+
+
 def main(sections: list[Callable[[], Rows]]) -> None:
-    """Print each section named on the command line, or else all, as a Markdown table."""
+    """Print each section named on the command line, or else all, as a Markdown table.
+
+    With --write, each also replaces the table that follows its mark in docs/benchmarks.md.
+    """
     warnings.simplefilter("ignore")
+    named = set(sys.argv[1:]) - {"--write"}
     with threadpool_limits(1):
-        for section in sections:
-            if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
-                for number, row in enumerate(section()):
-                    print("|", " | ".join(row), "|", flush=True)
-                    if number == 0:
-                        print("|---" * len(row) + "|")
-                print()
+        for section in (s for s in sections if s.__name__ in named or not named):
+            lines = []
+            for number, row in enumerate(section()):
+                lines.append(
+                    f"| {' | '.join(row)} |\n" + ("|---" * len(row) + "|\n") * (not number)
+                )
+                print(lines[-1], end="", flush=True)
+            print()
+            if "--write" in sys.argv:
+                record(f"{Path(sys.argv[0]).stem}.{section.__name__}", "".join(lines))
+
+
+def record(name: str, table: str) -> None:
+    mark = f"<!-- {name} -->\n\n"
+    before, found, after = PAGE.read_text(encoding="utf-8").partition(mark)
+    if not found:
+        raise ValueError(f"{PAGE.name} has no mark {mark.strip()}.")
+    PAGE.write_text(before + mark + table + re.sub(r"\A(\|.*\n)*", "", after), encoding="utf-8")

@@ -6,17 +6,14 @@ Iterations run from equal priors and equal starts, and are checked equal. Defaul
 priors too, and show how far the seeds disagree.
 """
 
-import sys
-import warnings
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.testing import assert_allclose
-from problems import from_file, synthetic
+from problems import GAPS, IRIS, clusters, from_file, synthetic
 from sklearn import mixture
-from speed import GAPS, IRIS, Iterate, Rows, clusters, mean_row, per_iteration, race, versus
-from threadpoolctl import threadpool_limits
+from timing import Iterate, Rows, main, mean_row, per_iteration, race, versus
 
 import latentia as lt
 
@@ -47,7 +44,7 @@ def iteration() -> Rows:
             X, means = clusters(n, d, k, gap)
             start = (X @ means.T - np.vecdot(means, means) / 2).argmax(axis=1)
             fits = (partial(fit, X, start, **shared) for fit in (own_iterations, peer_iterations))
-            (own, peer), results = per_iteration(*fits, repeats=3)
+            (own, peer), results = per_iteration(*fits, repeats=3, most=5)
             assert_allclose(*results, atol=1e-8)
             ratios.append(peer / own)
             yield versus(f"{n:,} x {d}, {k}, full, {name}", own, peer)
@@ -87,12 +84,4 @@ def span(values: Any, form: str) -> str:
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    with threadpool_limits(1):
-        for section in (iteration, default):
-            if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
-                for number, row in enumerate(section()):
-                    print("|", " | ".join(row), "|", flush=True)
-                    if number == 0:
-                        print("|---" * len(row) + "|")
-                print()
+    main([iteration, default])
