@@ -1,24 +1,25 @@
 """`latentia fit` on a large CSV file, beside a script that makes the same fit through the library.
 
-Usage: python benchmarks/command_line.py [ROWS]
+Usage: python benchmarks/command_line.py [--write]
 
 Each side is a new process, and the script reads the file with polars. They take turns, each time
-is the best of three, and their log-likelihoods are checked equal.
+is the best of two, and their log-likelihoods are checked equal.
 """
 
 import json
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from problems import synthetic
+from timing import Rows, main, ms, race
 
-COLUMNS, COMPONENTS, REPEATS = 10, 4, 3
+ROWS, COLUMNS, COMPONENTS, REPEATS = 1_000_000, 10, 4, 2
 SCRIPT = """
 import json, polars as pl, latentia as lt
 model = lt.{estimator}({k}, random_state=0).fit(pl.read_csv({path!r}, **{options}))
@@ -48,26 +49,27 @@ def files(rows: int, folder: Path) -> Iterator[tuple[str, Path, str, dict[str, o
     yield "One column of text", path, "Mixture", {}
 
 
-def timed(*arguments: str) -> tuple[float, float]:
-    start = time.perf_counter()
+def log_likelihood(*arguments: str) -> float:
     done = subprocess.run([sys.executable, *arguments], capture_output=True, check=True)
-    return time.perf_counter() - start, json.loads(done.stdout)["log_likelihood"]
+    return json.loads(done.stdout)["log_likelihood"]
 
 
-def main(rows: int = 1_000_000) -> None:
-    print(f"| CSV of {rows:,} x {COLUMNS}, K = {COMPONENTS} | Script | `latentia fit` | Ratio |")
-    print("|---|---|---|---|")
+def fits() -> Rows:
+    yield f"CSV of {ROWS:,} x {COLUMNS}, K = {COMPONENTS}", "Script", "`latentia fit`", "Ratio"
     with tempfile.TemporaryDirectory() as folder:
-        for name, path, estimator, options in files(rows, Path(folder)):
+        for name, path, estimator, options in files(ROWS, Path(folder)):
             script = SCRIPT.format(
                 estimator=estimator, k=COMPONENTS, path=str(path), options=options
             )
             command = ("-m", "latentia", "fit", str(path), "-k", str(COMPONENTS), "--json")
-            runs = np.array([[timed("-c", script), timed(*command)] for _ in range(REPEATS)])
-            np.testing.assert_allclose(runs[..., 1], runs[0, 0, 1], rtol=1e-9)
-            theirs, ours = runs[..., 0].min(axis=0)
-            print(f"| {name} | {theirs:.2f} s | {ours:.2f} s | {ours / theirs:.2f} |", flush=True)
+            (theirs, ours), found = race(
+                partial(log_likelihood, "-c", script),
+                partial(log_likelihood, *command),
+                repeats=REPEATS,
+            )
+            np.testing.assert_allclose(*found, rtol=1e-9)
+            yield name, ms(theirs), ms(ours), f"{ours / theirs:.2f}"
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main([fits])

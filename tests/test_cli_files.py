@@ -41,7 +41,8 @@ def array(values):
 
 
 def column(folder, content, name="x", **options):
-    return reading.read(saved(folder, content), Reading(**options)).typed(name).to_list()
+    content = saved(folder, content).read_bytes()
+    return reading.read(content, Reading(**options), keep_text=True).typed(name).to_list()
 
 
 ROWS = [list(FRAME), *FRAME.to_numpy().tolist()]
@@ -74,7 +75,13 @@ FORMS = {
     "stray spaces": FAITHFUL.replace(",", " , "),
     "last separator": FAITHFUL.replace("\n", ",\n"),
     "last separator, but not in the header": FAITHFUL.replace("\n", ",\n").replace(",\n", "\n", 1),
-    "missing": FAITHFUL + "NA,N/A\n?,nan\n-,.\nNULL,#N/A\nNone,<NA>\n",
+    "missing": FAITHFUL + "NA,N/A\n?,nan\n-,.\n#DIV/0!,#N/A\nNone,NULL\n",
+    "R's write.table": FRAME.to_csv(sep=" ", index_label=False, quoting=csv.QUOTE_NONNUMERIC),
+    "R's write.table with tabs": FRAME.to_csv(sep="\t", index_label=False),
+    "R's write.table with commas": FRAME.rename(str).to_csv(
+        index_label=False, quoting=csv.QUOTE_NONNUMERIC
+    ),
+    "doubled line ends": FAITHFUL.replace("\n", "\r\r\n"),
     "index": FRAME.to_csv(),
     "shuffled index": FRAME.sort_values("waiting").to_csv(),
     "Parquet with an index": FRAME.sort_values("waiting").to_parquet(),
@@ -174,6 +181,7 @@ def test_what_cells_mean(content, options, expected, tmp_path):
         ('x,y\n1,a\n2,"b\n3,c\n', [], "line 3 has a stray quotation mark"),
         (FAITHFUL + "3.5\n" + "2,70\n", [], "line 274 has 1 cells"),
         (FAITHFUL + "3,5,70\n", [], "line 274 has 3 cells"),
+        ("id,price\n1,3,50\n2,4,20\n3,1,99\n", [], "line 2 has 3 cells"),
         ("x,y\n<1,<2\n3,4\n5,6\n", [], "'<1' in line 2"),
         ("x,*\n1,2\n3,5\n", [], "the name '*'"),
         (FAITHFUL + FAITHFUL, [], "'eruptions' in line 274"),
@@ -192,13 +200,13 @@ def test_what_cells_mean(content, options, expected, tmp_path):
         (array(np.zeros((2, 2, 2))), [], "shape (2, 2, 2)"),
         (array(np.zeros((1, 20_001))), [], "the limit is 20,000"),
     ],
-    ids=range(30),
+    ids=range(31),
 )
 def test_an_unclear_file_is_refused_with_its_place(content, options, message, tmp_path):
     assert message in latentia("fit", saved(tmp_path, content), "-k", "1", *options).refusal()
 
 
-@pytest.mark.parametrize("odd", ["x", "<5", "1O", "5.5.", "#DIV/0!", "5 kg", "2024-01-03", "5-6"])
+@pytest.mark.parametrize("odd", ["x", "<5", "1O", "5.5.", "5 kg", "2024-01-03", "5-6"])
 @pytest.mark.parametrize(("row", "step", "levels"), [(0, 1, 4), (7, 0.5, 3), (299, 0.125, 300)])
 def test_one_odd_cell_never_makes_categories(odd, row, step, levels, tmp_path):
     values = np.arange(300) % levels * step
@@ -206,6 +214,16 @@ def test_one_odd_cell_never_makes_categories(odd, row, step, levels, tmp_path):
     table.loc[row, "x"] = odd
     message = latentia("fit", saved(tmp_path, table.to_csv(index=False))).refusal()
     assert f"'x' has {odd!r} in line {row + 2}" in message
+
+
+def test_errors_of_formulas_are_missing_cells(tmp_path):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["x", 1.5, None, None, None, "#DIV/0!", 2])
+        for row, error in enumerate(["#DIV/0!", "#N/A", "#VALUE!"], 2):
+            sheet.write_formula(row, 0, "=1/0", None, error)
+    assert column(tmp_path, content.getvalue()) == [1.5, None, None, None, None, 2]
 
 
 def test_odd_cells_have_ways_out(tmp_path):
@@ -243,18 +261,17 @@ def test_no_header(tmp_path):
     note=st.text('ab ,;"\n', max_size=5),
     keep_text=st.booleans(),
 )
-def test_numbers_survive_any_notation(cents, marks, separator, note, keep_text, tmp_path_factory):
+def test_numbers_survive_any_notation(cents, marks, separator, note, keep_text):
     spelling = str.maketrans({".": marks[0], ",": marks[1:]})
     content = io.StringIO()
     rows = [[at, f"{value / 100:,.2f}".translate(spelling), note] for at, value in enumerate(cents)]
     csv.writer(content, delimiter=separator).writerows([["at", "x", "note"], *rows])
-    path = saved(tmp_path_factory.getbasetemp(), content.getvalue())
-    table = reading.read(path, Reading(), keep_text=keep_text)
+    table = reading.read(content.getvalue().encode(), Reading(), keep_text)
     assert table.typed("x").to_list() == [value / 100 for value in cents]
     assert table.cells["note"].fill_null("").to_list() == [note] * len(cents)
 
 
-def test_a_clean_file_is_parsed_as_it_is_read(tmp_path):
-    table = reading.read(saved(tmp_path, f"Title\n{FAITHFUL}\n\n"), Reading(), keep_text=False)
+def test_a_clean_file_is_parsed_as_it_is_read():
+    table = reading.read(f"Title\n{FAITHFUL}\n\n".encode(), Reading(), keep_text=False)
     assert table.cells["eruptions"].dtype == pl.Float64
     assert table.line(271) == "line 274"

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -18,7 +19,12 @@ latentia fit --help
 ```
 """
 
-app = App(name="latentia", help=_HELP, default_parameter=Parameter(show_default=False, negative=""))
+app = App(
+    name="latentia",
+    help=_HELP,
+    default_parameter=Parameter(show_default=False, negative=""),
+    suppress_keyboard_interrupt=False,
+)
 app.command(commands.fit, sort_key=0)
 app.command(commands.predict, sort_key=1)
 app.command(commands.impute, sort_key=2)
@@ -28,6 +34,8 @@ app.command(commands.sample, sort_key=3)
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a locale may lack a name's letters
+    if arguments is None:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that files are cleaned up
     try:
         app(arguments, print_error=False, exit_on_error=False, result_action="return_value")
         sys.stdout.flush()

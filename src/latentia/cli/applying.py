@@ -1,5 +1,8 @@
 """The work of `latentia predict` and `latentia sample`."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from latentia import saving
-from latentia.cli import assigning, choosing, console, destinations, estimating, matching
-from latentia.cli.options import Reading
-from latentia.cli.tables import reading, writing
+from latentia.cli import assigning, choosing, console, destinations, estimating, habits, matching
+from latentia.cli.options import Choice, Reading
+from latentia.cli.tables import parts, writing
 from latentia.cli.tables.table import Table
 from latentia.estimators.imputer import EMImputer
 
@@ -21,20 +24,47 @@ def load(path: Path) -> Any:
     return model.mixture_ if isinstance(model, EMImputer) else model
 
 
-def read_for(model: Any, path: Path, options: Reading, sequence: str) -> tuple[Table, str]:
-    """The table and its sequence column, if it has one: by default, the one in the model's fit."""
+@contextmanager
+def opened_for(
+    model: Any, source: Path | None, path: Path, options: Reading, sequence: str, choice: Choice
+) -> Iterator[tuple[parts.File, str]]:
+    """The file and its sequence column, if it has one: by default, the one in the model's fit."""
     if sequence and not assigning.is_hmm(model):
         raise ValueError("--sequence is for a hidden Markov model, and this is none.")
-    with console.progress("Reading"):
-        table = reading.read(path, options)
-    if sequence:
-        return table, table.find(sequence, "--sequence")
-    if (fitted := getattr(model, "_sequence", None)) is not None:
-        try:
-            return table, table.find(str(fitted), "")
-        except ValueError:
-            table.notes.append(f"There is no column {fitted!r}, so the rows are one sequence.")
-    return table, ""
+    known = habits.load(source) if source else habits.Habits()
+    options, notes = known.added_to(options)
+    with parts.opened(path, options, choice) as file:
+        file = replace(file, sample=known.applied(file.sample))
+        table = file.sample
+        table.notes.extend(notes)
+        if sequence:
+            sequence = table.find(sequence, "--sequence")
+        elif (fitted := getattr(model, "_sequence", None)) is not None:
+            try:
+                sequence = table.find(str(fitted), "")
+            except ValueError:
+                table.notes.append(f"There is no column {fitted!r}, so the rows are one sequence.")
+        yield (file.between_sequences(sequence) if assigning.is_hmm(model) else file), sequence
+
+
+def deliver_each(
+    file: parts.File,
+    task: str,
+    work: Callable[[Table], Table],
+    notes: Callable[[], list[str]],
+    out: Path | None,
+) -> None:
+    """Write what `work` makes of each part. For a file in one part, the notes come first."""
+    if not file.is_large:
+        with console.library(), console.progress(task):
+            result = work(file.sample)
+        console.say(*dict.fromkeys(notes()))
+        destinations.deliver([result], out)
+        return
+    shown = not destinations.is_terminal(out)  # a bar would garble the rows
+    with console.library(), console.progress(task, shown) as track:
+        destinations.deliver(map(work, track(file, file.n_rows)), out)
+    console.say(*dict.fromkeys(notes()))
 
 
 def predict(
@@ -42,14 +72,16 @@ def predict(
 ) -> None:
     destinations.check_table(out, [source, path])
     model = load(source)
-    table, sequence = read_for(model, path, options, sequence)
-    used = table if assigning.is_hmm(model) and not sequence else table.without_blank_rows()
-    with console.library(used), console.progress("Predicting"):
+
+    def assigned(table: Table) -> Table:
+        used = table if assigning.is_hmm(model) and not sequence else table.without_blank_rows()
         arguments = {"sequence": choosing.sequence(used, sequence).to_numpy()} if sequence else {}
-        X = matching.match(used, model, sequence).X
-        result = assigning.assigned(table, used, model, X, every, **arguments)
-    console.say(*table.notes)
-    destinations.deliver(result, out)
+        with console.rows_named(used.line):
+            X = matching.match(used, model, sequence).X
+            return assigning.assigned(table, used, model, X, every, **arguments)
+
+    with opened_for(model, source, path, options, sequence, Choice()) as (file, sequence):
+        deliver_each(file, "Predicting", assigned, lambda: file.sample.notes, out)
 
 
 def sample(source: Path, count: int, seed: int, out: Path | None) -> None:
@@ -66,7 +98,7 @@ def sample(source: Path, count: int, seed: int, out: Path | None) -> None:
     lines, blank = np.arange(count), np.zeros(count, bool)
     table = Table(cells, cells.columns, lines, blank, Reading(), has_types=True)
     added = [pl.Series(assigning.group_name(model), groups), *assigning.class_column(model, groups)]
-    destinations.deliver(writing.extended(table, added), out)
+    destinations.deliver([writing.extended(table, added)], out)
 
 
 def _frame(rows: Any, model: Any) -> pl.DataFrame:

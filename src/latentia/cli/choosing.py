@@ -74,13 +74,15 @@ def choose(table: Table, choice: Choice, *, in_time: bool = False, **roles: str)
     weights = None
     if choice.weights:
         weights = table.numbers(table.find(choice.weights, "--weights")).to_numpy()
-    chosen = _plan(pl.DataFrame(columns), named, weights)
+    chosen = _plan(pl.DataFrame(columns), named, weights, table.positions)
     left_out |= chosen.left_out
     return chosen._replace(left_out={n: left_out[n] for n in table.cells.columns if n in left_out})
 
 
 def labels(table: Table, name: str) -> Array:
     """Whole numbers if they all are, with -1 for an unknown class; otherwise text."""
+    if table.context is not None:
+        return labels(table.in_context, name)[len(table.context.cells) :]
     name = table.find(name, "--labels")
     values = table.categories(name)
     if not (values.dtype.is_numeric() and (values % 1 == 0).all()):
@@ -143,8 +145,11 @@ def _names_rows(table: Table, column: pl.Series) -> bool:
     return bool(numbers or column.dtype == pl.Categorical) and column.n_unique() == len(column) > 2
 
 
-def _plan(X: pl.DataFrame, named: dict[str, str], weights: Array | None) -> Chosen:
-    table, kinds = cells(X), {name: kind for name, kind in named.items() if name in X.columns}
+def _plan(
+    X: pl.DataFrame, named: dict[str, str], weights: Array | None, positions: Array | None
+) -> Chosen:
+    table = cells(X)._replace(positions=positions)
+    kinds = {name: kind for name, kind in named.items() if name in X.columns}
     if general := named.get(_EVERY):
         useless = planning.plan(table, None, weights).left_out
         for name in X.columns:

@@ -23,6 +23,9 @@ def fit(
     seed: int = 0,
     out: Path | None = None,
     json: bool = False,
+    errors: bool = False,
+    checkpoint: Path | None = None,
+    scheduler: str = "",
     choice: Choice = _EVERY_COLUMN,
     reading: Reading = _AS_FOUND,
 ) -> None:
@@ -37,7 +40,8 @@ def fit(
     Parameters
     ----------
     file
-        CSV, TSV, xlsx, Parquet or .npy; - is standard input. Cells may be missing.
+        CSV, TSV, xlsx, .npy, or a Parquet file or folder; - is standard input. Cells may be
+        missing. A large file is read in parts.
     components
         A number, such as 3, or a range to choose from by BIC, such as 1:9. The default is 1:9
         for a mixture and 1:6 for an HMM, or the number of classes with --labels.
@@ -58,12 +62,19 @@ def fit(
         A folder for model.json, assignments.csv and report.html.
     json
         Print one JSON object instead of the summary.
+    errors
+        Add the standard error of each parameter.
+    checkpoint
+        A file that keeps the fit's progress. After a crash, the same command resumes from it.
+    scheduler
+        The address of a Dask scheduler, such as tcp://127.0.0.1:8786, whose workers do the fit.
     """
     for option, given, kinds in (
         ("--sequence", sequence, ["hmm"]),
         ("--noise", noise, ["mixture"]),
         ("--labels", labels, ["mixture", "hmm"]),
         ("--covariance", covariance, ["mixture", "hmm"]),
+        ("--errors", errors, ["mixture", "hmm"]),
         ("--family", choice.family, ["mixture", "hmm"]),
     ):
         if given and model not in kinds:
@@ -73,7 +84,17 @@ def fit(
 
     asked = estimating.model(model, components, covariance, noise, seed)
     fitting.run(
-        file, reading, choice, asked, labels=labels, sequence=sequence, out=out, as_json=json
+        file,
+        reading,
+        choice,
+        asked,
+        labels=labels,
+        sequence=sequence,
+        out=out,
+        as_json=json,
+        errors=errors,
+        checkpoint=checkpoint,
+        scheduler=scheduler,
     )
 
 

@@ -3,13 +3,15 @@
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from latentia.cli.tables.table import Table
 from latentia.estimators import inputs
 from latentia.estimators.summary import printable
 from latentia.kernels.compiler import on_first_compile
+
+Track = Callable[[Iterable[Table], int], Iterator[Table]]
 
 _COMPILING = "Compiling the kernels for this machine. It takes some seconds, and only once."
 # The library's messages name its arguments; here they are options.
@@ -28,15 +30,24 @@ def say(*messages: str) -> None:
 
 
 @contextmanager
+def rows_named(name: Callable[[int], str]) -> Iterator[None]:
+    token = inputs.row_name.set(name)
+    try:
+        yield
+    finally:
+        inputs.row_name.reset(token)
+
+
+@contextmanager
 def library(table: Table | None = None) -> Iterator[list[str]]:
     """Around calls to the library: its rows become the table's lines, its arguments options.
 
     Warnings are shown at the end, and are then in the list that this yields.
     """
     messages: list[str] = []
-    token = inputs.row_name.set(table.line if table else inputs.row_name.get())
     try:
         with (
+            rows_named(table.line if table else inputs.row_name.get()),
             warnings.catch_warnings(record=True) as caught,
             on_first_compile(lambda: say(_COMPILING)),
         ):
@@ -44,17 +55,21 @@ def library(table: Table | None = None) -> Iterator[list[str]]:
             yield messages
     except ValueError as error:
         raise ValueError(_as_options(str(error))) from None
-    finally:
-        inputs.row_name.reset(token)
-    messages += dict.fromkeys(_as_options(str(warning.message)) for warning in caught)
+    found: dict[str, str] = {}
+    for message in (_as_options(str(warning.message)) for warning in caught):
+        found.setdefault(message.partition(", first in ")[0], message)  # once, not for each part
+    messages += found.values()
     say(*(f"Warning: {message}" for message in messages))
 
 
 @contextmanager
-def progress(task: str) -> Iterator[None]:
-    """In a terminal, a moving bar and the time so far; it is gone when the work is done."""
-    if not sys.stderr.isatty():
-        yield
+def progress(task: str, shown: bool = True) -> Iterator[Track]:
+    """In a terminal, a moving bar and the time so far; it is gone when the work is done.
+
+    It yields a function that makes the bar follow some parts, given their number of rows.
+    """
+    if not (shown and sys.stderr.isatty()):
+        yield lambda parts, rows: iter(parts)
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
@@ -63,8 +78,15 @@ def progress(task: str) -> Iterator[None]:
     with Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
     ) as bar:
-        bar.add_task(task, total=None)
-        yield
+        own = bar.add_task(task, total=None)
+
+        def track(parts: Iterable[Table], rows: int) -> Iterator[Table]:
+            bar.update(own, total=rows, completed=0)
+            for part in parts:
+                yield part
+                bar.advance(own, len(part.cells))
+
+        yield track
 
 
 def _as_options(message: str) -> str:

@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from latentia.cli.tables import writing
@@ -33,20 +33,45 @@ def check_folder(folder: Path, names: Iterable[str], source: Path) -> None:
         check_file(real / name, [source])
 
 
+def check_checkpoint(checkpoint: Path, source: Path) -> None:
+    if source.is_dir() and checkpoint.resolve().is_relative_to(source.resolve()):
+        raise ValueError(f"--checkpoint: {checkpoint} is inside the input. Choose another path.")
+
+
+@contextmanager
+def making(folder: Path) -> Iterator[None]:
+    """Make the folder; take it away again if it is new and stays empty."""
+    new = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError):
+            for path in new:
+                path.rmdir()
+        raise
+
+
 def check_file(out: Path, inputs: Iterable[Path | None]) -> None:
     """Refuse a path that is an input under any name, a redirected standard input included."""
     if out.is_dir():
         raise ValueError(f"--out: {out} is a folder, where a file should go.")
     for source in filter(None, inputs):
+        if source.is_dir() and Path(os.path.realpath(out)).is_relative_to(source.resolve()):
+            raise ValueError(f"{out} is inside the input {source}. Choose another path.")
         with suppress(OSError):  # one of the two is not there
             own = os.fstat(sys.stdin.fileno()) if source == STANDARD_INPUT else source.stat()
             if out.is_file() and os.path.samestat(out.stat(), own):
                 raise ValueError(f"--out would overwrite the input {out}. Choose another path.")
 
 
-def deliver(table: Table, out: Path | None) -> None:
+def is_terminal(out: Path | None) -> bool:
+    return out in (None, STANDARD_INPUT) and sys.stdout.isatty()
+
+
+def deliver(parts: Iterable[Table], out: Path | None) -> None:
     if out is None or out == STANDARD_INPUT:
-        writing.show(table)
+        writing.show(parts)
         return
     with replacing(out) as temporary:
-        writing.write(table, temporary)
+        writing.write(parts, temporary)

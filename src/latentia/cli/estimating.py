@@ -1,11 +1,12 @@
 """From the options and the chosen columns to a fitted estimator."""
 
 import re
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from latentia.cli import console
 from latentia.cli.choosing import Chosen
-from latentia.estimators import inputs
+from latentia.cli.gathering import Rows
 from latentia.estimators.gaussian_mixture import GaussianMixture
 from latentia.estimators.hmm.general import HMM
 from latentia.estimators.kmeans import KMeans
@@ -38,25 +39,23 @@ def checked_seed(seed: int) -> int:
     return seed
 
 
-def fit(asked: Model, chosen: Chosen, **arguments: Any) -> Any:
-    """`arguments` are the labels and the sequence, if there are any."""
-    counts = asked.counts or _usual_counts(asked.kind, arguments.get("labels"))
-    arguments["sample_weight"] = chosen.weights
+def fit(asked: Model, rows: Rows, checkpoint: Path | None) -> Any:
+    counts = asked.counts or _usual_counts(asked.kind, rows.n_classes)
+    arguments: dict[str, Any] = rows.roles | {"checkpoint": checkpoint}
     if asked.kind == "kmeans":
         with console.progress("Fitting"):
-            return KMeans(counts[0], random_state=asked.seed).fit(chosen.X, **arguments)
-    estimator = _estimator(asked, chosen)
+            return KMeans(counts[0], random_state=asked.seed).fit(rows.X, **arguments)
+    estimator = _estimator(asked, rows.chosen)
     choose = len(counts) > 1 and asked.kind == "mixture"
     covariance = asked.covariance or ("all" if choose else "full")
     if len(counts) > 1 or covariance == "all":
-        return select(estimator, chosen.X, counts, covariance, **arguments)  # has its own bar
+        return select(estimator, rows.X, counts, covariance, **arguments)  # has its own bar
     estimator.set_params(n_components=counts[0], covariance_type=covariance)
     with console.progress("Fitting"):
-        return estimator.fit(chosen.X, **arguments)
+        return estimator.fit(rows.X, **arguments)
 
 
-def _usual_counts(kind: str, labels: Any) -> range:
-    classes = 0 if labels is None else len(inputs.read_labels(labels, len(labels), "labels")[1])
+def _usual_counts(kind: str, classes: int) -> range:
     return range(classes, classes + 1) if classes else _SIZES[kind]
 
 

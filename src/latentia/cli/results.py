@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from latentia.cli.choosing import Chosen
+from latentia.cli.gathering import Rows
 from latentia.estimators import summary
 
 _ATTRIBUTES = (
@@ -16,14 +16,15 @@ _ATTRIBUTES = (
 )
 
 
-def as_json(fitted: Any, kind: str, chosen: Chosen, bic: float | None, warnings: list[str]) -> str:
+def as_json(fitted: Any, kind: str, rows: Rows, warnings: list[str], more: dict[str, Any]) -> str:
+    chosen = rows.chosen
     result = {
         "model": kind,
-        "n_rows": len(chosen.X),
+        "n_rows": rows.n_rows,
         "n_components": fitted.n_clusters if kind == "kmeans" else fitted.n_components,
         "covariance_type": getattr(fitted, "covariance_type", None),
         "log_likelihood": None,
-        "bic": bic,
+        "bic": None if kind == "kmeans" else fitted.bic(rows.X, **rows.roles),
         "columns": getattr(fitted, "families_", dict.fromkeys(chosen.X.columns, "gaussian")),
         "left_out": chosen.left_out,
         "warnings": warnings,
@@ -40,20 +41,20 @@ def as_json(fitted: Any, kind: str, chosen: Chosen, bic: float | None, warnings:
         ]
     if hasattr(fitted, "selection_"):
         result["selection"] = fitted.selection_.to_dicts()
-    return json.dumps(_finite(result), indent=2)
+    return json.dumps(_finite(result | more), indent=2)
 
 
-def as_text(fitted: Any, kind: str, chosen: Chosen) -> str:
+def as_text(fitted: Any, kind: str, data: Rows) -> str:
     if kind != "kmeans":
         return fitted.summary(notes=False)
     k, d = fitted.cluster_centers_.shape
-    sizes = np.bincount(fitted.labels_, minlength=k)
-    rows = [["cluster", *map(str, range(k))], ["rows", *(f"{size:,}" for size in sizes)]]
-    for name, centres in zip(chosen.X.columns, fitted.cluster_centers_.T, strict=True):
+    unit = "rows" if data.chosen.weights is None else "weight"
+    rows = [["cluster", *map(str, range(k))], [unit, *(f"{size:,.12g}" for size in fitted.counts_)]]
+    for name, centres in zip(data.chosen.X.columns, fitted.cluster_centers_.T, strict=True):
         rows.append([summary.printable(name), *(f"{centre:.6g}" for centre in centres)])
     lines = [
         f"k-means: {k} cluster{'s' * (k > 1)}, {d} column{'s' * (d > 1)}",
-        f"Rows: {len(chosen.X):,}   Inertia: {fitted.inertia_:.8g}   Status: {fitted.status_}",
+        f"Rows: {data.n_rows:,}   Inertia: {fitted.inertia_:.8g}   Status: {fitted.status_}",
     ]
     return "\n".join([*lines, "", *summary.table(rows), "", "Cells are the clusters' centres."])
 

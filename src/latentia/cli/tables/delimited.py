@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice, tee
 from typing import Any, NamedTuple
 
@@ -30,22 +31,64 @@ class Dialect(NamedTuple):
 
 def read(content: bytes, options: Reading, keep_text: bool) -> tuple[layout.Grid, Dialect]:
     """Unless `keep_text`, columns of plain floats are parsed as they are read."""
-    content, encoding = _as_utf8(content, options.encoding)
-    separator = _separator(content, options.separator)
-    grid = _read_regular(content, separator, options, keep_text)
-    if grid is None:
-        rows, lines = zip(*_rows(content, separator), strict=True)
-        grid = layout.from_rows(rows, lines, options.header)
+    encoding = options.encoding or find_encoding(content)
+    with decoding(encoding):
+        if encoding != "ascii" or not content.isascii():
+            content = content.decode(encoding).removeprefix("\ufeff").encode()
+    separator = find_separator(content, options.separator)
+    grid = read_top(content, separator, options, keep_text)
     return grid, Dialect(separator, encoding, "." * (pl.Float64 in grid.cells.dtypes))
 
 
-def _as_utf8(content: bytes, encoding: str) -> tuple[bytes, str]:
-    if not encoding:
-        found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-        encoding = (found["encoding"] or "utf-8").lower()
+def read_top(content: bytes, separator: str, options: Reading, keep_text: bool) -> layout.Grid:
+    """The cells of UTF-8 text that starts where the file does."""
+    most = (options.header or 0) + layout.HEAD_ROWS
+    rows, lines = zip(*islice(_rows(content, separator), max(most, 1)), strict=True)
+    header, start = layout.split(rows, lines, options.header)
+    if _lacks_row_names(header, rows[start:], content, separator):
+        header = ["", *header]
+    body, line = b"", lines[-1] + 1
+    if start < len(rows):
+        line = lines[start]
+        body = content[sum(len(own.encode()) for own in islice(_text_lines(content), line - 1)) :]
+    floats = [] if keep_text or options.decimal == "comma" else _float_columns(rows[start:])
+    grid = read_below(body, separator, header, line, floats)
+    return grid._replace(title=layout.title(rows, lines, start, options.header))
+
+
+def read_below(
+    body: bytes, separator: str, header: list[str], line: int, floats: Sequence[str] = ()
+) -> layout.Grid:
+    """The cells of whole rows, which start in this line."""
+    grid = _read_regular(body, separator, header, line, floats)
+    return grid or layout.below(header, _rows(body, separator, line))
+
+
+def _lacks_row_names(
+    header: list[str], rows: Sequence[list[str]], content: bytes, separator: str
+) -> bool:
+    """R's `write.table` gives each row a name of its own, and none to that column.
+
+    Between commas, the extra cell may be half of 1,5 instead, unless the rows' names are quoted.
+    """
+    rows = [row for row in rows if row]
+    return (
+        {len(row) for row in rows} == {len(header) + 1}
+        and any(row[-1].strip() for row in rows)
+        and len({row[0] for row in rows}) == len(rows) > 1
+        and (separator != "," or f'\n"{rows[0][0]}",'.encode() in content[:_SAMPLE_BYTES])
+    )
+
+
+def find_encoding(content: bytes) -> str:
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+    return (found["encoding"] or "utf-8").lower()
+
+
+@contextmanager
+def decoding(encoding: str) -> Iterator[None]:
     try:
-        if encoding != "ascii" or not content.isascii():
-            content = content.decode(encoding).removeprefix("\ufeff").encode()
+        yield
     except LookupError:
         raise ValueError(f"--encoding: there is none called {encoding!r}.") from None
     except UnicodeError:
@@ -53,16 +96,15 @@ def _as_utf8(content: bytes, encoding: str) -> tuple[bytes, str]:
             f"it is not {encoding} text, a workbook, Parquet or .npy. If it is text, name its "
             "--encoding, or save it as 'CSV UTF-8'."
         ) from None
-    if not content or content.isspace():
-        raise ValueError("it is empty.")
-    return content, encoding
 
 
 def _text_lines(content: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
 
 
-def _separator(content: bytes, asked: str) -> str:
+def find_separator(content: bytes, asked: str) -> str:
+    if not content or content.isspace():
+        raise ValueError("it is empty.")
     if asked:
         asked = "\t" if asked in ("tab", "\\t") else asked
         if len(asked.encode()) != 1 or asked in '"\r\n':
@@ -88,23 +130,24 @@ def _separator(content: bytes, asked: str) -> str:
     return (dialect and dialect.delimiter) or ","
 
 
-def _padded(content: bytes, separator: str) -> bool:
+def is_padded(content: bytes, separator: str) -> bool:
     """Whether spaces come before cells where polars would take them for cells, or for text."""
     return separator == " " or f'{separator} "'.encode() in content[:_SAMPLE_BYTES]
 
 
-def _rows(content: bytes, separator: str) -> Iterator[tuple[list[str], int]]:
+def _rows(content: bytes, separator: str, top: int = 1) -> Iterator[tuple[list[str], int]]:
     """Each row, and the line on which it starts."""
-    dialect: Any = {"delimiter": separator, "skipinitialspace": _padded(content, separator)}
+    dialect: Any = {"delimiter": separator, "skipinitialspace": is_padded(content, separator)}
     first, again = tee(_text_lines(content))
-    reader, line = csv.reader(first, **dialect), 1
+    reader, line = csv.reader(first, **dialect), top
     try:
         for row in reader:
-            own = list(islice(again, reader.line_num + 1 - line))
-            if len(own) > 1:  # a stray quotation mark must not swallow the rows below it
-                next(csv.reader(own, strict=True, **dialect))
+            if (height := reader.line_num + top - line) == 1:
+                next(again)
+            else:  # a stray quotation mark must not swallow the rows below it
+                next(csv.reader(list(islice(again, height)), strict=True, **dialect))
             yield row, line
-            line = reader.line_num + 1
+            line = reader.line_num + top
     except csv.Error as error:
         raise ValueError(
             f"line {line} has a stray quotation mark, or too long a cell ({error}). To keep a "
@@ -113,22 +156,13 @@ def _rows(content: bytes, separator: str) -> Iterator[tuple[list[str], int]]:
 
 
 def _read_regular(
-    content: bytes, separator: str, options: Reading, keep_text: bool
+    body: bytes, separator: str, header: list[str], line: int, floats: Sequence[str]
 ) -> layout.Grid | None:
     """The fast path: polars, unless a row is too long, or quotes or line ends are unusual."""
-    most = (options.header or 0) + layout.HEAD_ROWS
-    rows, lines = zip(*islice(_rows(content, separator), max(most, 1)), strict=True)
-    header, start = layout.split(rows, lines, options.header)
-    if start == len(rows) or _padded(content, separator):
-        return None
-    above = sum(len(line.encode()) for line in islice(_text_lines(content), lines[start] - 1))
-    body = content[above:]
-    if b"\r" in body and body.count(b"\r") != body.count(b"\r\n"):
+    if is_padded(body, separator) or (b"\r" in body and body.count(b"\r") != body.count(b"\r\n")):
         return None
     text: dict[str, type[pl.DataType]] = {str(j): pl.String for j in range(len(header))}
-    schemas = [text]
-    if not keep_text and options.decimal != "comma":
-        schemas.insert(0, text | dict.fromkeys(_float_columns(rows[start:]), pl.Float64))
+    schemas = [text | dict.fromkeys(floats, pl.Float64), text] if floats else [text]
     for schema in schemas:
         try:
             cells = pl.read_csv(body, separator=separator, has_header=False, schema=schema)
@@ -139,8 +173,7 @@ def _read_regular(
             return None
         starts = heights.cumsum() - heights
         widths = _widths(cells, body, separator, starts)
-        title = layout.title(rows, lines, start, options.header)
-        return layout.Grid(header, cells, lines[start] + starts, widths, title)
+        return layout.Grid(header, cells, line + starts, widths, [])
     return None
 
 

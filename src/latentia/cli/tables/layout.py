@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import zip_longest
+from collections.abc import Iterable, Sequence
 from statistics import mode
 from typing import NamedTuple
 
@@ -34,6 +33,13 @@ class Grid(NamedTuple):
     def rows(self, chosen: slice | Array) -> "Grid":
         cells = self.cells[chosen] if isinstance(chosen, slice) else self.cells.filter(chosen)
         return self._replace(cells=cells, lines=self.lines[chosen], widths=self.widths[chosen])
+
+    def followed_by(self, other: "Grid") -> "Grid":
+        return self._replace(
+            cells=pl.concat([self.cells, other.cells], how="diagonal"),
+            lines=np.append(self.lines, other.lines),
+            widths=np.append(self.widths, other.widths),
+        )
 
 
 def split(rows: Sequence[Row], lines: Sequence[int], asked: int | None) -> tuple[list[str], int]:
@@ -138,11 +144,21 @@ def count_footer(grid: Grid) -> int:
     return len(tail) - at
 
 
+def remembered(earlier: Grid | None, grid: Grid) -> Grid:
+    """What `count_footer` needs of the rows so far: the first, and any that look like totals."""
+    if earlier is not None:
+        grid = earlier.followed_by(grid)
+    labels = grid.cells[:, next(j for j, name in enumerate(grid.header) if name.strip())]
+    totals = labels.str.contains(f"(?i)^{_TOTAL.pattern}$").fill_null(False)
+    kept = (totals & labels.is_first_distinct()) if totals.any() else totals
+    return grid.rows(kept.to_numpy() | (np.arange(len(kept)) < HEAD_ROWS))
+
+
 def check_widths(grid: Grid, blank: Array) -> None:
     """A row with a cell too few or too many may have its cells in the wrong columns."""
     named = max(j + 1 for j, name in enumerate(grid.header) if name.strip())
     widths, expected = grid.widths[~blank], len(grid.header)
-    if widths.min() == widths.max() == expected:
+    if not len(widths) or widths.min() == widths.max() == expected:
         return
     beyond = ~blank_rows(grid.cells[:, expected:])[~blank] if grid.cells.width > expected else False
     usual = int(np.bincount(widths).argmax())
@@ -200,16 +216,28 @@ def _is_data(row: Row, numeric: set[int]) -> bool:
     return bool(cells) and all(map(is_number, cells))
 
 
-def from_rows(rows: Sequence[Row], lines: Sequence[int], asked: int | None) -> Grid:
-    header, start = split(
-        rows[: (asked or 0) + HEAD_ROWS], lines[: (asked or 0) + HEAD_ROWS], asked
-    )
-    body = rows[start:]
-    columns = list(zip_longest(header, *body, fillvalue=""))
-    cells = [pl.Series(str(j), column[1:], pl.String) for j, column in enumerate(columns)]
-    widths = np.fromiter(map(len, body), int, len(body))
-    grid = pl.DataFrame([column.replace("", None) for column in cells])
-    return Grid(header, grid, np.array(lines[start:]), widths, title(rows, lines, start, asked))
+def from_rows(rows: Sequence[Row], asked: int | None) -> Grid:
+    lines = range(1, len(rows) + 1)
+    header, start = split(rows[: (asked or 0) + HEAD_ROWS], lines, asked)
+    grid = below(header, zip(rows[start:], lines[start:], strict=True))
+    return grid._replace(title=title(rows, lines, start, asked))
+
+
+def below(header: list[str], body: Iterable[tuple[Row, int]]) -> Grid:
+    """Rows and their lines. The cells go in one list, as a list for each would be slow to keep."""
+    flat: list[str] = []
+    sizes, lines = [], []
+    for row, line in body:
+        flat += row
+        sizes.append(len(row))
+        lines.append(line)
+    widths = np.array(sizes, int)
+    cells, starts = pl.Series([*flat, ""], dtype=pl.String), widths.cumsum() - widths
+    columns = {
+        str(j): cells.gather(np.where(j < widths, starts + j, len(flat))).replace("", None)
+        for j in range(widths.max(initial=len(header)))
+    }
+    return Grid(header, pl.DataFrame(columns), np.array(lines, int), widths, [])
 
 
 def title(rows: Sequence[Row], lines: Sequence[int], start: int, asked: int | None) -> list[int]:

@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-MISSING = ("", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "\\n", "?")
+MISSING = (
+    *("", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "\\n", "?"),
+    *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),  # of formulas
+)
 # Among text, these may be categories.
 MISSING_NUMBER = (
-    *("none", "nil", "missing", "unknown", "nd", "n.d.", "k.a.", "#nv"),
+    *("none", "nil", "missing", "unknown", "nd", "n.d.", "k.a.", "#nv", "#wert!"),
     *(".", "..", "...", "-", "--", "---", "\u2013", "\u2014"),
 )
 _ANY_MISSING = frozenset(MISSING + MISSING_NUMBER)

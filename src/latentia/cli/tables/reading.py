@@ -1,9 +1,9 @@
 """A file of any format as a table. Its content says which format, so a pipe does as well."""
 
-import gzip
 import io
-import sys
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,37 +17,44 @@ from latentia.cli.tables.table import Table, plain_text
 
 STANDARD_INPUT = Path("-")
 MOST_COLUMNS = 20_000
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+GZIP, ARRAY = b"\x1f\x8b", b"\x93NUMPY"
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read(path: Path, options: Reading, *, keep_text: bool = True) -> Table:
-    """With `keep_text`, the table can be written again with each cell as the user wrote it."""
-    piped = path == STANDARD_INPUT
-    content = sys.stdin.buffer.read() if piped else path.read_bytes()
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Errors name the file."""
     try:
-        return _table(content, options, keep_text)
+        yield
     except (ValueError, OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
-        raise ValueError(f"{'standard input' if piped else path}: {error}") from None
+        raise ValueError(
+            f"{'standard input' if path == STANDARD_INPUT else path}: {error}"
+        ) from None
 
 
-def _table(content: bytes, options: Reading, keep_text: bool) -> Table:
-    if content.startswith(b"\x1f\x8b"):
-        content = gzip.decompress(content)
-    if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:100]):
-        return _from_frame(pl.read_parquet(content), options)
-    if content.startswith(b"\x93NUMPY"):
-        return _from_frame(_array(content), options)
-    if content.startswith(_WORKBOOKS):
+def is_parquet(content: bytes) -> bool:
+    return content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:100])
+
+
+def read(content: bytes, options: Reading, keep_text: bool) -> Table:
+    """With `keep_text`, the table can be written again with each cell as the user wrote it."""
+    if is_parquet(content):
+        return from_frame(pl.read_parquet(content), options)
+    if content.startswith(ARRAY):
+        return from_frame(as_frame(np.load(io.BytesIO(content), allow_pickle=False)), options)
+    if content.startswith(WORKBOOKS):
         return _from_workbook(content, options)
     grid, dialect = delimited.read(content, options, keep_text)
-    table = replace(_from_grid(grid, options, "line"), dialect=dialect)
-    if dialect.encoding == "windows-1252" and not options.encoding:
+    return in_dialect(from_grid(grid, options, "line"), dialect)
+
+
+def in_dialect(table: Table, dialect: delimited.Dialect) -> Table:
+    if dialect.encoding == "windows-1252" and not table.options.encoding:
         table.notes.append("Read as Windows-1252. If letters look wrong, name the --encoding.")
-    return table
+    return replace(table, dialect=dialect)
 
 
-def _array(content: bytes) -> pl.DataFrame:
-    array = np.load(io.BytesIO(content), allow_pickle=False)
+def as_frame(array: Any) -> pl.DataFrame:
     if array.dtype.names and array.ndim == 1:
         return pl.DataFrame({name: array[name].tolist() for name in array.dtype.names})
     if array.ndim not in (1, 2) or array.dtype.kind not in "biufU" or not array.size:
@@ -71,17 +78,17 @@ def _check_names(columns: list[str]) -> None:
             raise ValueError(f"a column cannot have the name {name!r}. Rename it.")
 
 
-def _from_frame(frame: pl.DataFrame, options: Reading) -> Table:
+def from_frame(frame: pl.DataFrame, options: Reading, above: int = 0) -> Table:
     _check_names(frame.columns)
     if frame.is_empty():
         raise ValueError("it has no rows.")
-    lines, blank = np.arange(1, len(frame) + 1), np.zeros(len(frame), bool)
+    lines, blank = above + np.arange(1, len(frame) + 1), np.zeros(len(frame), bool)
     return Table(frame, frame.columns, lines, blank, options, "row", has_types=True)
 
 
 def _from_workbook(content: bytes, options: Reading) -> Table:
     grid, values, notes = workbook.read(content, options)
-    table = _from_grid(grid, options, "row")
+    table = from_grid(grid, options, "row")
     rows = [values[line - 1] for line in table.lines]
     columns = [
         workbook.typed(column, [row[j] for row in rows]) for j, column in enumerate(table.cells)
@@ -89,15 +96,27 @@ def _from_workbook(content: bytes, options: Reading) -> Table:
     return replace(table, cells=pl.DataFrame(columns), notes=notes + table.notes)
 
 
-def _from_grid(grid: layout.Grid, options: Reading, unit: str) -> Table:
+def from_grid(
+    grid: layout.Grid,
+    options: Reading,
+    unit: str,
+    earlier: layout.Grid | None = None,
+    is_last: bool = True,
+) -> Table:
+    """For a part of a file, `earlier` is what is remembered of the rows above it."""
     columns = layout.column_names(plain_text(pl.Series(grid.header)).to_list())
     _check_names(columns)
     blank = layout.blank_rows(grid.cells)
-    if blank.all():
+    if blank.all() and earlier is None and is_last:
         raise ValueError("it has a header but no rows.")
-    last = len(blank) - int(blank[::-1].argmin())
-    end = last - layout.count_footer(grid.rows(slice(last)))
-    start = min(layout.count_subheaders(grid, names(options.missing.lower())), end - 1)
+    start, end = 0, len(blank)
+    if is_last:
+        end = 0 if blank.all() else end - int(blank[::-1].argmin())
+        filled = grid.rows(slice(end))
+        footer = layout.count_footer(filled if earlier is None else earlier.followed_by(filled))
+        end = max(end - footer, 0)
+    if earlier is None:
+        start = min(layout.count_subheaders(grid, names(options.missing.lower())), end - 1)
     skipped: dict[str, Any] = {
         "above the header": grid.title,
         "below the header": grid.lines[:start],

@@ -1,10 +1,12 @@
 """A table as the user wrote it, and what its columns mean."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from latentia.cli.options import Reading, names
@@ -41,6 +43,9 @@ class Table:
     notes: list[str] = field(default_factory=list)
     dialect: Dialect = field(default_factory=Dialect)
     has_types: bool = False  # whether the format tells text from numbers in every column
+    context: "Table | None" = None  # for a part of a file: the rows that settle its notation
+    positions: Array | None = None  # for a sample: each row's number among those not blank
+    fitted_to_commas: bool = False  # whether the model that this file is for knew 1.234 as 1234
 
     def line(self, row: int) -> str:
         return f"{self.unit} {self.lines[row]}"
@@ -48,9 +53,26 @@ class Table:
     def without_blank_rows(self) -> Self:
         if not self.blank.any():
             return self
-        kept = ~self.blank
-        cells = self.cells.filter(kept)
-        return replace(self, cells=cells, lines=self.lines[kept], blank=self.blank[kept])
+        return self.rows(~self.blank)
+
+    def rows(self, chosen: slice | Array) -> Self:
+        """Some rows, by a slice or a mask."""
+        return replace(
+            self,
+            cells=self.cells[chosen] if isinstance(chosen, slice) else self.cells.filter(chosen),
+            lines=self.lines[chosen],
+            blank=self.blank[chosen],
+            positions=None if self.positions is None else self.positions[chosen],
+        )
+
+    def detached(self) -> Self:
+        """Text that is picked from a column keeps all of that column's memory, unless copied."""
+        return replace(self, cells=pl.read_ipc(self.cells.write_ipc(None).getvalue()))
+
+    @cached_property
+    def in_context(self) -> "Table":
+        """A part below its context, so that the rules decide as they do in any other part."""
+        return self if self.context is None else joined([self.context, self])
 
     def find(self, name: str, asker: str) -> str:
         """The column of this name, or the only one that differs in case and spacing alone."""
@@ -98,11 +120,26 @@ class Table:
     def numbers(self, name: str) -> pl.Series:
         """The column as floats, null where it is missing. Any other cell is an error."""
         column = self.cells[name]
+        if self.context is not None and column.dtype == pl.String:
+            return self.in_context.numbers(name).tail(len(column))
         ready = column.dtype.is_numeric() or column.dtype == pl.Boolean
         values = column.cast(pl.Float64) if ready else self._plain_numbers(name)
         if values is None:
             values = self._parse(name, self.text(name, among_numbers=True))
         return self._without_codes(values)
+
+    def like(self, name: str, kind: pl.DataType) -> pl.Series:
+        """The column with the type that `typed` or `categories` found for it in other rows."""
+        column = self.cells[name]
+        if kind == pl.Float64:
+            return self.numbers(name)
+        if kind == pl.String:
+            return self.text(name)
+        if column.dtype != pl.String:
+            return column
+        if kind == pl.Boolean:
+            return self.text(name).str.to_lowercase() == "true"
+        return self.text(name, among_numbers=True).cast(kind)
 
     def categories(self, name: str) -> pl.Series:
         """Numbers if they all are, so that 10 sorts after 9; otherwise text."""
@@ -114,6 +151,8 @@ class Table:
 
     def notation_of(self, name: str) -> notation.Notation:
         """How to write a number into a column of text."""
+        if self.context is not None:
+            return self.context.notation_of(name)
         text = self.text(name, among_numbers=True)
         first = "".join(text.drop_nulls()[:1])
         prefix = re.match(rf"{notation.UNIT}\s?|", first.lstrip("-+("))
@@ -127,6 +166,8 @@ class Table:
     @property
     def mark(self) -> str:
         """The decimal mark for new numbers."""
+        if self.context is not None:
+            return self.context.mark
         return notation.MARKS.get(self.options.decimal or "") or self._file_mark or "."
 
     @cached_property
@@ -175,7 +216,9 @@ class Table:
         mark = self._proven_mark(text) or self._unproven_mark(name, text)
         values = notation.parse(text, mark)
         if values.null_count() > text.null_count():
-            raise ValueError(self._odd(name, values.is_null() & text.is_not_null()))
+            stated = f" with --decimal {self.options.decimal}" if self.options.decimal else ""
+            wrong = values.is_null() & text.is_not_null()
+            raise ValueError(self._odd(name, wrong, f"is not a number{stated}"))
         if text.str.contains(notation.UNIT).any():
             units = text.str.extract(f"({notation.UNIT})")
             # An amount may go without its currency, but 0.5 is not 0.5%.
@@ -203,7 +246,8 @@ class Table:
             return self._file_mark
         # 1.234 is the plain way to write a fraction, but not after semicolons, nor beside 950.
         hundreds = text.str.contains("^-?[0-9]{3}$").any()
-        if not (self.dialect.separator == ";" or hundreds or text.str.contains(",").any()):
+        unclear = self.dialect.separator == ";" or hundreds or text.str.contains(",").any()
+        if not (unclear or self.fitted_to_commas):
             return "."
         raise ValueError(
             f"Column {name!r} has {text[row]!r} in {self.line(row)}, and nothing in the file "
@@ -230,6 +274,20 @@ class Table:
             f"{problem}{more}. Correct it, name it in --missing, or, when fitting, use --ignore "
             f"or --family {name}=categorical."
         )
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """Parts of one file, one below the other."""
+    if len(tables) == 1:
+        return tables[0]
+    positions = [table.positions for table in tables if table.positions is not None]
+    return replace(
+        tables[0],
+        cells=pl.concat([table.cells for table in tables], how="vertical_relaxed"),
+        lines=np.concatenate([table.lines for table in tables]),
+        blank=np.concatenate([table.blank for table in tables]),
+        positions=np.concatenate(positions) if len(positions) == len(tables) else None,
+    )
 
 
 def _spelling(name: str) -> str:

@@ -18,7 +18,7 @@ def read(content: bytes, options: Reading) -> tuple[layout.Grid, list[list[Any]]
     except CalamineError as error:
         raise ValueError(f"it cannot be read as a workbook: {error}") from None
     rows = [list(map(_text, row)) for row in values]
-    return layout.from_rows(rows, range(1, len(rows) + 1), options.header), values, notes
+    return layout.from_rows(rows, options.header), values, notes
 
 
 def typed(column: pl.Series, values: list[Any]) -> pl.Series:

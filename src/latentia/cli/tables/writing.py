@@ -3,17 +3,18 @@
 import csv
 import io
 import sys
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
 
 from latentia.cli.tables import notation
-from latentia.cli.tables.table import Table
+from latentia.cli.tables.table import Table, joined
 from latentia.estimators.summary import printable
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".npy", "")
@@ -33,41 +34,58 @@ def extended(table: Table, columns: list[pl.Series]) -> Table:
     return replace(table, cells=cells, header=header)
 
 
-def write(table: Table, path: Path) -> None:
-    """Write in the format that the path's suffix names."""
+def write(parts: Iterable[Table], path: Path) -> None:
+    """Write the parts as one table, in the format that the path's suffix names."""
     suffix = path.suffix.lower()
+    table, parts = _peek(parts)
     if suffix == ".xlsx":
-        _write_workbook(table, path)
-    elif suffix == ".parquet":
-        with path.open("wb") as file:
-            _with_types(table).write_parquet(file)
-    elif suffix == ".npy":
-        _write_array(table, path)
+        _write_workbook(_for_a_sheet(parts), path)
+    elif suffix in (".parquet", ".npy"):
+        with tempfile.TemporaryDirectory(prefix="latentia-") as folder, path.open("wb") as file:
+            if table.context is None:
+                frames = [_with_types(table).lazy()]
+            else:
+                frames = _with_common_types(parts, Path(folder))
+            if suffix == ".npy":
+                _write_array(frames, file)
+            else:
+                pl.concat(frames, how="vertical_relaxed", parallel=False).sink_parquet(file)
     else:
         own = table.dialect.separator
         separator = {".tsv": "\t", ".csv": own if own in ",;" else ","}.get(suffix, own)
         # Excel needs the mark to take a file for UTF-8; it is there if the input may be Excel's.
         encoding = "utf-8" if table.dialect.encoding in ("ascii", "utf-8") else "utf-8-sig"
         with path.open("w", encoding=encoding, newline="") as text:
-            text.writelines(_delimited(table, separator))
+            text.writelines(_delimited(table.header, parts, separator))
 
 
-def show(table: Table) -> None:
+def show(parts: Iterable[Table]) -> None:
     """Write to standard output, as UTF-8 whatever the locale."""
     terminal = sys.stdout.isatty()
     if isinstance(sys.stdout, io.TextIOWrapper) and not terminal:
         sys.stdout.reconfigure(encoding="utf-8", newline="")
-    for text in _delimited(table, table.dialect.separator):
+    table, parts = _peek(parts)
+    for text in _delimited(table.header, parts, table.dialect.separator):
         if terminal:
             lines = (line.split("\t") for line in text.split("\n"))
             text = "\n".join("\t".join(map(printable, line)) for line in lines)
         sys.stdout.write(text)
 
 
-def _delimited(table: Table, separator: str) -> Iterator[str]:
+def _peek(parts: Iterable[Table]) -> tuple[Table, Iterator[Table]]:
+    first = next(parts := iter(parts))
+    return first, chain([first], parts)
+
+
+def _delimited(names: list[str], parts: Iterable[Table], separator: str) -> Iterator[str]:
     header = io.StringIO()
-    csv.writer(header, delimiter=separator).writerow(_defused(pl.Series(table.header)))
+    csv.writer(header, delimiter=separator).writerow(_defused(pl.Series(names)))
     yield header.getvalue().removesuffix("\r\n") + "\n"
+    for table in parts:
+        yield from _lines(table, separator)
+
+
+def _lines(table: Table, separator: str) -> Iterator[str]:
     numbers = notation.Notation(table.mark)
     for rows in table.cells.iter_slices(_ROWS_AT_ONCE):
         columns = [
@@ -133,23 +151,61 @@ def _with_types(table: Table) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _write_array(table: Table, path: Path) -> None:
-    cells = _with_types(table)
-    for column in cells:
-        if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
-            raise ValueError(f"Column {column.name!r} is not numbers, so it cannot go in .npy.")
-    with path.open("wb") as file:
-        np.save(file, cells.cast(pl.Float64).to_numpy(order="c"))
+def _with_common_types(parts: Iterable[Table], folder: Path) -> list[pl.LazyFrame]:
+    """A column of text becomes numbers only if it can in every part, which the last one tells."""
+    files, words = [], set()
+    for number, part in enumerate(parts):
+        typed = _with_types(_with_own_context(part)).tail(len(part.cells))
+        words |= {name for name, kind in typed.schema.items() if kind == pl.String}
+        files.append((folder / f"{number}.text", folder / f"{number}.typed"))
+        for frame, file in zip(
+            (part.cells.select(pl.col(pl.String)), typed), files[-1], strict=True
+        ):
+            frame.write_parquet(file, compression="lz4")
+    frames = []
+    for text_file, typed_file in files:
+        text, both = (pl.scan_parquet(file, glob=False) for file in (text_file, typed_file))
+        names = both.collect_schema().names()
+        if undone := [name for name in words if both.collect_schema()[name] != pl.String]:
+            both = pl.concat([both.drop(undone), text.select(undone)], how="horizontal")
+        frames.append(both.select(names))
+    return frames
+
+
+def _with_own_context(part: Table) -> Table:
+    """The part below its context, which lacks any columns that were added."""
+    assert part.context is not None
+    cells = pl.concat([part.context.cells, part.cells], how="diagonal_relaxed")
+    return replace(part, cells=cells, context=None)
+
+
+def _write_array(frames: list[pl.LazyFrame], file: IO[bytes]) -> None:
+    for frame in frames:
+        for name, kind in (schema := frame.collect_schema()).items():
+            if not (kind.is_numeric() or kind == pl.Boolean):
+                raise ValueError(f"Column {name!r} is not numbers, so it cannot go in .npy.")
+    rows = sum(frame.select(pl.len()).collect().item() for frame in frames)
+    header = {"descr": np.dtype(float).str, "fortran_order": False, "shape": (rows, len(schema))}
+    np.lib.format.write_array_header_1_0(file, header)
+    for frame in frames:
+        file.write(frame.cast(pl.Float64).collect().to_numpy(order="c").tobytes())
+
+
+def _for_a_sheet(parts: Iterable[Table]) -> Table:
+    kept = []
+    for part in parts:
+        kept.append(part)
+        if sum(len(own.cells) for own in kept) > _SHEET_ROWS or part.cells.width > _SHEET_COLUMNS:
+            raise ValueError(
+                f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. Write CSV or "
+                "Parquet instead."
+            )
+    return replace(joined(kept), context=None)
 
 
 def _write_workbook(table: Table, path: Path) -> None:
     from xlsxwriter import Workbook  # type: ignore[import-untyped]
 
-    if len(table.cells) > _SHEET_ROWS or table.cells.width > _SHEET_COLUMNS:
-        raise ValueError(
-            f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. Write CSV or "
-            "Parquet instead."
-        )
     columns = [_sheet_cells(table, _flat(column)) for column in table.cells]
     with path.open("wb") as file, Workbook(file, {"remove_timezone": True}) as book:
         sheet = book.add_worksheet()

@@ -1,0 +1,67 @@
+"""How the file of a fit was read. It is saved with the model, so later files are read alike."""
+
+import csv
+import io
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from latentia.cli.options import Reading, names
+from latentia.cli.tables import notation
+from latentia.cli.tables.table import Table
+from latentia.saving import text
+
+_KEY = "reading"
+
+
+class Habits(NamedTuple):
+    missing: str = ""
+    not_missing: str = ""
+    decimal: str = ""  # as the option gave it
+    mark: str = "."
+    separator: str = ""
+
+    def save(self, model: Path) -> None:
+        if self._replace(separator="") != Habits():
+            document = text.parse(model.read_bytes()) | {_KEY: self._asdict()}
+            model.write_bytes((text.render(document) + "\n").encode(errors="backslashreplace"))
+
+    def added_to(self, options: Reading) -> tuple[Reading, list[str]]:
+        """The options with the fit's spellings, but for any that they name themselves."""
+        given = names(options.missing.lower()) + names(options.not_missing.lower())
+        notes = []
+        for field in ("missing", "not_missing"):
+            if more := [name for name in names(getattr(self, field)) if name.lower() not in given]:
+                both = _listed(names(getattr(options, field)) + more)
+                options = replace(options, **{field: both})  # type: ignore[arg-type]
+                notes.append(f"As in the fit: --{field.replace('_', '-')} {_listed(more)}")
+        return options, notes
+
+    def applied(self, table: Table) -> Table:
+        """The fit's --decimal holds for text like the fit's. Other files have to show their own."""
+        options, notes = table.options, table.notes
+        alike = table.unit == "line" and table.dialect.separator == self.separator
+        if alike and self.decimal in notation.MARKS and not options.decimal:
+            options = replace(options, decimal=self.decimal)  # type: ignore[arg-type]
+            notes = [*notes, f"As in the fit: --decimal {self.decimal}"]
+        return replace(table, options=options, notes=notes, fitted_to_commas=self.mark == ",")
+
+
+def of(table: Table) -> Habits:
+    own = table.options
+    return Habits(
+        own.missing, own.not_missing, own.decimal or "", table.mark, table.dialect.separator
+    )
+
+
+def load(model: Path) -> Habits:
+    """From a file that has been loaded as a model already. A pipe cannot be read again."""
+    saved = text.parse(model.read_bytes()).get(_KEY, {}) if model.is_file() else {}
+    if not (isinstance(saved, dict) and all(isinstance(value, str) for value in saved.values())):
+        raise ValueError(f"Cannot load {model}: {_KEY!r} must be an object of strings.")
+    return Habits(**{field: saved[field] for field in Habits._fields if field in saved})
+
+
+def _listed(items: list[str]) -> str:
+    csv.writer(line := io.StringIO()).writerow(items)
+    return line.getvalue().rstrip("\r\n")
