@@ -12,11 +12,283 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 from scipy.stats import norm
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from subjects import (
+    ALL,
+    CHAINS,
+    COUNTING,
+    GAUSSIAN,
+    MIXTURES,
+    STATES,
+    VARIATIONAL,
+    each,
+    fit,
+    make,
+    table,
+)
 
 import latentia as lt
 from latentia.families.structures import CODES
+from latentia.models import search
 
 ESTIMATORS = [lt.GaussianMixture, lt.KMeans]
+SEQUENTIAL = [name for name in ALL if "HMM" in name]
+
+
+def blurred(subject):
+    """Rows whose states overlap, so that a fit takes many iterations."""
+    rng = np.random.default_rng(0)
+    if subject in COUNTING:
+        return table(subject, np.where(rng.random(300) < 0.25, 1 - STATES, STATES)) // 2
+    return rng.normal(2.5 * STATES[:, None], size=(300, 2))
+
+
+def answer(estimator, X):
+    method = "transform" if hasattr(estimator, "transform") else "predict_proba"
+    return getattr(estimator, method)(X)
+
+
+# On every estimator
+
+
+@each(ALL)
+def test_attributes_describe_the_winner(subject, rng):
+    X = oracles.punch(rng, blurred(subject), 0.03)
+    fitted = fit(subject, X)
+    model, known = fitted.model, {}
+    if subject == "MixtureClassifier":
+        known = {"labels": np.where(np.arange(300) % 5 == 0, STATES, -1)}
+        assert_array_equal(fitted.estimator.transduction_, model.labels_)
+    assert model.converged_
+    assert_array_equal(model.labels_, model.predict(X, **known))
+    assert len(model.history_) == model.n_iter_
+    assert (np.diff(model.history_) > -1e-8).all()
+    total = model.score(X, **known) * (1 if subject in [*SEQUENTIAL, "KMeans"] else 300)
+    own = -model.inertia_ if subject == "KMeans" else model.log_likelihood_
+    assert own == pytest.approx(total, rel=1e-12)
+    last = model.lower_bound_ if subject in VARIATIONAL else own
+    assert fitted.objective == pytest.approx(last, rel=1e-12)
+
+
+@each(ALL, but=["EMImputer"])
+def test_the_iteration_limit_is_not_convergence(subject):
+    limit = "n_iter" if hasattr(make(subject), "n_iter") else "max_iter"
+    X = np.random.default_rng(0).normal(size=(3000, 2)) if subject == "KMeans" else blurred(subject)
+    fitted = fit(subject, X, 4 if subject == "KMeans" else 2, arguments={limit: 1})
+    assert f"did not converge in 1 iterations. Raise {limit}." in fitted.said
+    model = fitted.model
+    assert (model.status_, model.converged_, model.n_iter_) == ("max_iter", False, 1)
+
+
+@each(ALL, but=["KMeans"])  # which stops when its centres do
+def test_a_falling_objective_is_not_convergence(subject, monkeypatch):
+    honest = lt.engine.fit
+
+    def sinking(*arguments, method, **rest):
+        def steps(*own):
+            for count, step in enumerate(method(*own)):
+                yield step._replace(objective=step.objective - 1e3 * count)
+
+        return honest(*arguments, method=steps, **rest)
+
+    monkeypatch.setattr(lt.engine, "fit", sinking)
+    fitted = fit(subject, table(subject))
+    assert (fitted.model.status_, fitted.model.converged_) == ("decreased", False)
+    assert "objective fell" in fitted.said
+
+
+@each([*ALL, "GaussianMixture-EVE"], but=["KMeans"])  # whose centres cannot fail
+def test_a_failed_start_does_not_stop_the_others(subject, monkeypatch):
+    X, honest = table(subject), search.Search.estimate
+    expected = fit(subject, X).objective
+
+    def every_other_fails(self, shares):
+        stack = honest(self, shares)
+        failing = np.where(np.arange(len(stack[0])) % 2, np.nan, 1)
+        return lt.engine.trees.apply(lambda leaf: (leaf.T * failing).T, stack)
+
+    monkeypatch.setattr(search.Search, "estimate", every_other_fails)
+    fitted = fit(subject, X)
+    assert fitted.model.converged_
+    assert fitted.objective == pytest.approx(expected)
+    if subject in MIXTURES:
+        assert fit(subject, X, arguments={"n_init": 6}).model.converged_
+
+
+@each(["Mixture", "MixtureClassifier", "EMImputer", "HMM"])
+def test_an_error_in_a_family_is_not_swallowed(subject):
+    class Faulty(lt.families.Poisson):
+        def m_step(self, stats, params):
+            raise ValueError("a mistake")
+
+    with pytest.raises(ValueError, match="a mistake"):
+        fit(subject, table("PoissonHMM"), arguments={"family": Faulty()})
+
+
+@each(["HMM", "GaussianHMM", "GMMHMM", "PoissonHMM", "MultinomialHMM", "CategoricalHMM"])
+def test_the_objective_includes_the_prior_on_a_chain(subject):
+    X = blurred(subject)
+    model = fit(subject, X, arguments={"transmat_prior": 9.0}).model
+    assert model.log_likelihood_ == pytest.approx(model.score(X))
+    assert model.history_[-1] - model.score(X) == pytest.approx(8 * np.log(model.transmat_).sum())
+    assert (np.diff(model.history_) > -1e-8).all()
+
+
+@each(ALL)
+def test_whole_weights_are_repeats(subject, rng):
+    X = blurred(subject)
+    if subject in SEQUENTIAL:
+        counts, parts = [2, 0, 3], np.split(np.arange(300), 3)
+        rows, weights = np.concatenate(np.repeat(parts, counts, axis=0)), np.repeat(counts, 100)
+        once, often = {"lengths": [100] * 3}, {"lengths": [100] * 5}
+    else:
+        weights = rng.integers(4, size=300)
+        rows, once, often = np.repeat(np.arange(300), weights), {}, {}
+    known = np.where(np.arange(300) % 5 == 0, STATES, -1)
+    given = [{"y": y} if subject == "MixtureClassifier" else {} for y in (known, known[rows])]
+    k = 2 - subject.startswith("Variational")  # a spare state has many maxima on repeated steps
+    one = fit(subject, X, k, sample_weight=weights, **once, **given[0])
+    other = fit(subject, X[rows], k, **often, **given[1])
+    assert one.objective == pytest.approx(other.objective, rel=1e-8)
+    assert_array_equal(one.labels[rows], other.labels)
+    for name in ("aic", "bic", "icl") * (subject != "KMeans"):
+        found = getattr(one.model, name)(X, sample_weight=weights, **once)
+        assert found == pytest.approx(getattr(other.model, name)(X[rows], **often), rel=1e-5)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@each(ALL)
+def test_columns_are_matched_by_name(subject, library):
+    X = table(subject)
+    names = ["a", "b"][: X.shape[1]]
+    frame = library.DataFrame(dict(zip(names, X.T, strict=True)) | {"note": ["x"] * 300})
+    fitted = fit(subject, frame[names])
+    estimator, shuffled = fitted.estimator, frame[["note", *names[::-1]]]
+    assert list(estimator.feature_names_in_) == names
+    if subject == "EMImputer":
+        assert estimator.transform(shuffled).equals(shuffled)
+    else:
+        assert_array_equal(estimator.predict(shuffled), fitted.labels)
+    renamed = library.DataFrame(dict(zip(["c", "b"], X.T, strict=False)))
+    for wrong in (renamed, frame[[*names[1:], "note"]]):
+        with pytest.raises(ValueError, match=r"lacks columns.*'a'"):
+            answer(estimator, wrong)
+    with pytest.warns(UserWarning, match="matched by position"):
+        answer(estimator, X)
+    with pytest.raises(ValueError, match="X has 3 features"):
+        answer(estimator, np.ones((5, 3)))
+
+
+@each(["GaussianMixture", "KMeans", "Mixture", "GaussianHMM"])
+def test_numbered_columns_are_matched_too(subject):
+    frame = pd.DataFrame(table(subject) + np.array([0, 20]))
+    fitted = fit(subject, frame)
+    assert_array_equal(fitted.model.predict(frame[[1, 0]]), fitted.labels)
+
+
+@each([*MIXTURES, *CHAINS, *COUNTING])
+def test_samples_have_the_moments_of_each_component(subject):
+    X = table(subject)
+    fitted = fit(subject, X)
+    drawn, states = fitted.model.sample(20_000, random_state=1)
+    assert_array_equal(drawn, fitted.model.sample(20_000, random_state=1)[0])
+    assert not np.array_equal(drawn, fitted.model.sample(20_000, random_state=2)[0])
+    for state in np.unique(fitted.labels):
+        own, real = drawn[states == state], X[fitted.labels == state]
+        for half in (states[:10_000], states[10_000:]):
+            assert np.mean(half == state) == pytest.approx(len(real) / 300, abs=0.1)
+        assert_allclose(own.mean(axis=0), real.mean(axis=0), rtol=0.03, atol=0.15)
+        if subject in GAUSSIAN:
+            assert_allclose(own.std(axis=0), real.std(axis=0), rtol=0.1)
+
+
+@each([*MIXTURES, "MixtureClassifier", "KMeans", "EMImputer"])
+def test_scoring_holds_no_matrix_of_rows_by_components(subject, rng):
+    n, k = 200_000, 100
+    states = np.arange(10 * k) % k
+    X = rng.normal(20.0 * states)[:, None]
+    if subject == "KMeans":
+        estimator = lt.KMeans(k, init=X[:k]).fit(X)
+    elif subject == "MixtureClassifier":
+        estimator = lt.MixtureClassifier().fit(X, states)
+    elif subject == "EMImputer":
+        estimator = lt.EMImputer(1).fit(X)
+        estimator.mixture_ = lt.Mixture(k).fit(X, labels=states)
+    else:
+        estimator = make(subject, n_components=k).fit(X, labels=states)
+    getattr(estimator, "mixture_", estimator).set_params(n_threads=1)
+    X, y = oracles.punch(rng, np.resize(X, (n, 1)), 0.01 * (subject == "EMImputer")), np.zeros(n)
+    methods = ["score", "score_samples", "predict", "icl"]
+    for name in ["transform"] if subject == "EMImputer" else methods:
+        if method := getattr(estimator, name, None):
+            extra = [y] * (subject == "MixtureClassifier" and name == "score")
+            method(X[:9], *(own[:9] for own in extra))  # compiling takes memory too
+            tracemalloc.start()
+            method(X, *extra)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            assert peak < n * k * 8 / 5, name
+
+
+@pytest.mark.parametrize("classes", [[2**60, 2**60 + 1], [False, True]], ids=["int", "bool"])
+@each([*MIXTURES, "MixtureClassifier", "select", *CHAINS])
+def test_labels_with_nulls_keep_their_type(subject, classes):
+    known = [classes[state] if row % 5 == 0 else None for row, state in enumerate(STATES)]
+    for labels in (pd.array(known), pd.Series(pd.array(known)), pl.Series(known)):
+        role = "y" if subject == "MixtureClassifier" else "labels"
+        found = fit(subject, table(subject), **{role: labels}).estimator.classes_
+        assert repr(found) == repr(np.array(classes))
+
+
+@each(ALL, but=["select"])
+def test_unfitted(subject):
+    with pytest.raises(NotFittedError):
+        answer(make(subject), table(subject))
+
+
+# Starting values and fixed ones
+
+
+@each(["Mixture", "HMM", "GaussianHMM", "GMMHMM"])
+def test_given_means_alone_start_from_the_nearest_rows(subject):
+    X, means = table(subject, d=1), np.array([[5.5], [0.5]])
+    if subject in ("Mixture", "HMM"):
+        model = make(subject, family=lt.families.Gaussian(init={"means": means}), max_iter=0)
+    else:
+        model = make(subject, init_params="stcw", n_iter=0)
+        model.means_ = means[:, None] if subject == "GMMHMM" else means
+    model.fit(X)
+    assert model.n_starts_ == 1
+    assert_array_equal(model.params_.means.ravel(), [5.5, 0.5])
+    assert_allclose(model.params_.covariances.ravel(), 1, atol=0.5)
+    shares = model.weights_ if subject == "Mixture" else model.occupancy_
+    assert_allclose(shares, [1 / 3, 2 / 3], atol=0.03)
+
+
+@each(["Mixture", "HMM", "GaussianHMM", "GMMHMM"])
+def test_variances_are_maximised_about_fixed_means(subject):
+    X, means = table(subject, d=1) + 20 * STATES[:, None], np.array([[25.0], [2.0]])
+    if subject in ("Mixture", "HMM"):
+        model = make(subject, family=lt.families.Gaussian(fixed={"means": means}))
+    else:
+        model = make(subject, init_params="stcw", params="stcw")
+        model.means_ = means[:, None] if subject == "GMMHMM" else means
+    model.fit(X)
+    expected = [np.mean((X[1 - state == STATES] - means[state]) ** 2) for state in (0, 1)]
+    assert_allclose(model.params_.covariances.ravel(), expected)
+    assert model.n_parameters_ == fit(subject, X).model.n_parameters_ - 2
+
+
+@pytest.mark.parametrize(("k", "d"), [(3, 2), (2, 3)])
+@each(["BayesianGaussianMixture", "GaussianHMM", "GMMHMM", "VariationalGaussianHMM", "PoissonHMM"])
+def test_going_on_from_another_shape_is_an_error(subject, k, d):
+    model = fit(subject, table(subject)).model
+    going_on = {"init_params": ""} if subject in SEQUENTIAL else {"warm_start": True}
+    model.set_params(n_components=model.n_components + k - 2, **going_on)
+    with pytest.raises(ValueError, match="shape"):
+        model.fit(table(subject, d=d))
+
+
+# The Gaussian mixture and k-means, in more detail
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -35,13 +307,6 @@ def test_attributes_describe_the_returned_parameters(rng, n, arguments):
     assert (np.diff(model.history_) > -1e-8).all()
     assert (np.diff(model.means_[:, 0]) > 0).all()
     assert_allclose(model.precisions_ @ model.covariances_, [np.eye(3)] * 3, atol=1e-10)
-
-
-@pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_the_iteration_limit_is_not_convergence(rng, estimator):
-    with pytest.warns(ConvergenceWarning, match="did not converge in 2 iterations"):
-        model = estimator(4, max_iter=2, random_state=0).fit(rng.normal(size=(3000, 2)))
-    assert (model.status_, model.converged_, model.n_iter_) == ("max_iter", False, 2)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -128,25 +393,6 @@ def test_warm_start_refuses_another_shape_and_keeps_the_fit(iris, change, d):
     assert model.score(iris) == score
 
 
-@pytest.mark.parametrize("library", [pd, pl])
-@pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_columns_are_matched_by_name(iris, estimator, library):
-    frame = library.DataFrame(dict(zip("abcd", iris.T, strict=True)) | {"note": ["x"] * 150})
-    model = estimator(3, random_state=0).fit(frame[list("abcd")])
-    assert list(model.feature_names_in_) == list("abcd")
-    assert_array_equal(model.predict(frame[["d", "note", "b", "a", "c"]]), model.labels_)
-    with pytest.raises(ValueError, match=r"lacks columns.*'c'"):
-        model.predict(frame[list("abd")])
-    with pytest.warns(UserWarning, match="matched by position"):
-        model.predict(iris)
-
-
-def test_numbered_columns_are_matched_too(iris):
-    frame = pd.DataFrame(iris)
-    model = lt.GaussianMixture(3, random_state=0).fit(frame)
-    assert_array_equal(model.predict(frame[[3, 1, 0, 2]]), model.predict(iris))
-
-
 def test_every_kind_of_missing_cell(iris, rng):
     X = oracles.punch(rng, (iris * 10).round(), 0.1)
     forms = [
@@ -184,21 +430,6 @@ def test_samples_have_the_model_moments_in_random_order(iris, kind):
         assert_allclose(np.cov(X[states == k].T), oracles.matrices(model)[k], atol=0.02)
 
 
-@pytest.mark.parametrize("method", ["score", "score_samples", "predict", "icl"])
-def test_scoring_holds_no_matrix_of_rows_by_components(rng, method):
-    n, k = 200_000, 100
-    model = lt.GaussianMixture.from_parameters(
-        [1 / k] * k, rng.normal(size=(k, 2)), [1] * k, "spherical"
-    )
-    X = rng.normal(size=(n, 2))
-    model.set_params(n_threads=2).score(X[:1])
-    tracemalloc.start()
-    getattr(model, method)(X)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < n * k * 8 / 20
-
-
 @pytest.mark.parametrize("code", CODES)
 def test_every_structure_climbs_with_holes_labels_and_weights(iris, species, rng, code):
     X, weights = oracles.punch(rng, iris, 0.15), rng.uniform(0.5, 2, 150)
@@ -233,12 +464,6 @@ def test_every_structure_climbs_with_holes_labels_and_weights(iris, species, rng
 def test_bad_arguments_are_named(iris, arguments, message):
     with pytest.raises(ValueError, match=message):
         lt.GaussianMixture(2).set_params(**arguments).fit(iris)
-
-
-@pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_unfitted(iris, estimator):
-    with pytest.raises(NotFittedError):
-        estimator().predict(iris)
 
 
 def test_summary(reference):

@@ -61,23 +61,6 @@ def test_a_handful_inside_another_component_is_spurious(iris):
     assert spurious.log_likelihood_ > default.log_likelihood_
 
 
-def test_a_failed_start_does_not_stop_the_others(iris, monkeypatch):
-    from latentia.models.search import Search
-
-    original = Search.estimate
-
-    def spoil(self, shares):
-        stack = original(self, shares)
-        stack.components.means[::2] = np.nan
-        return stack
-
-    monkeypatch.setattr(Search, "estimate", spoil)
-    for arguments in ({}, {"n_init": 20}, {"covariance_type": "EVE"}):
-        model = lt.GaussianMixture(3, random_state=0, **arguments).fit(iris)
-        assert model.converged_
-        assert model.log_likelihood_ > -240
-
-
 def test_a_mean_far_from_all_rows_is_reported(iris):
     with pytest.warns(ConvergenceWarning, match="component 1 holds 0 rows"):
         model = lt.GaussianMixture(2, means_init=[iris[0], iris[0] + 1e3]).fit(iris)

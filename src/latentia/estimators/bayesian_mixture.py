@@ -1,5 +1,6 @@
 """The variational Gaussian mixture estimator: its arguments, and what a fit leaves behind."""
 
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
 
@@ -50,8 +51,8 @@ class BayesianGaussianMixture(MixtureMethods):
         "diag", a number for "spherical". By default, a typical component's covariance in a
         quick first fit, times the prior's degrees of freedom.
     degrees_of_freedom_prior : float, optional
-        How many rows that scatter is worth. By default d; but 1 for "diag" and "spherical"
-        with the default `covariance_prior`.
+        How many rows that scatter is worth. By default d. With the default `covariance_prior`,
+        it is 1 for "diag" and "spherical", and 2d where the rows are too few to show correlations.
     mean_prior : array-like of shape (d,), optional
         By default the mean of the rows.
     mean_precision_prior : float, optional
@@ -180,7 +181,7 @@ class BayesianGaussianMixture(MixtureMethods):
         return self._read_attributes(model, training.redundancy) if warm else None
 
     def _record(self, model: Any, outcome: Outcome, training: Training) -> None:
-        model = PosteriorMixture(model.family, model.k, mixing=model.mixing)
+        model = PosteriorMixture(replace(model.family, evidence=None), model.k, mixing=model.mixing)
         super()._record(model, outcome, training)
         fit, data = outcome.result.fit, passes(training.batch, model.row_cost, self.n_threads)
         self.lower_bound_, self.lower_bounds_ = fit.objective, list(fit.history)

@@ -37,9 +37,15 @@ class BayesianSetup(PruningSetup):
             estimator.covariance_type,
         )
         structure = Structure.named(kind)
+        training.require_room(k, "n_components")
+        self.require_memory(covariances.size(structure, len(training.redundancy.kept)))
         prior = complete_prior(training, structure, k, _given_prior(estimator, d))
         family = VariationalGaussian(
-            structure, training.columns, conjugate=prior, ridge=estimator.reg_covar
+            structure,
+            training.columns,
+            conjugate=prior,
+            ridge=estimator.reg_covar,
+            evidence=training.sample.batch,
         )
         concentration = estimator.weight_concentration_prior or 1 / k
         mixing: FiniteWeights | StickWeights = FiniteWeights(concentration)

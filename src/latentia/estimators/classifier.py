@@ -99,6 +99,11 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
             shares = np.where(codes == UNKNOWN, float(self.unlabelled_weight), 1.0)
             weights = shares if weights is None else shares * weights
         sizes = self._sizes(classes)
+        if (total := sum(map(int, sizes))) > len(codes):
+            raise ValueError(
+                f"n_components comes to {total:,} over all classes, which is more than the rows "
+                f"(n_samples={len(codes)})."
+            )
         owners = np.repeat(np.arange(len(classes)), sizes)
         arguments = {name: getattr(self, name) for name in _PASSED_ON}
         mixture = Mixture(len(owners), self.family, **arguments)
@@ -119,13 +124,15 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Array:
         """Each row's probability for each class."""
         check_is_fitted(self)
-        return self.mixture_.predict_proba(X) @ np.eye(len(self.classes_))[self._owners]
+        return self.mixture_.predict_proba(X) @ self._members()
 
     @by_parts
     def predict(self, X: Any) -> Array:
         """Each row's most probable class."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        check_is_fitted(self)
+        (model, params), members = self.mixture_._fitted(), self._members()
+        data = self.mixture_._data(X)
+        return self.classes_[data.map(lambda b: (model.posterior(params, b) @ members).argmax(1))]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the labelled rows."""
@@ -135,6 +142,10 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
         if weights is not None and not weights[known].any():
             raise ValueError("sample_weight is zero for all labelled rows.")
         return float(np.average(right, weights=None if weights is None else weights[known]))
+
+    def _members(self) -> Array:
+        """(components, classes): 1 where a component belongs to a class."""
+        return np.eye(len(self.classes_))[self._owners]
 
     def _sizes(self, classes: Array) -> list[int]:
         if not isinstance(self.n_components, Mapping):
@@ -155,7 +166,9 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
 def _read_target(y: Any, fitted: Array | None = None) -> tuple[Array, Array]:
     if y is None:
         raise ValueError("MixtureClassifier requires y to be passed, but the target y is None.")
-    values = np.asarray(y)
+    values = inputs.as_labels(y)
+    if values.shape[:1] == (0,):
+        raise ValueError("y has no rows (0 samples).")
     if values.ndim == 2 and values.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected."
         warnings.warn(message, DataConversionWarning, stacklevel=3)

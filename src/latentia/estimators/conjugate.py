@@ -31,14 +31,14 @@ def complete_prior(
 ) -> NormalWishart:
     """Once the user has chosen a scatter, the defaults are scikit-learn's and hmmlearn's."""
     kept = training.redundancy.kept
-    d, ones = len(kept), np.ones(k)
     training.require_room(k, "n_components")
     training.require_gaussian_room(k, structure)
+    d, ones = len(kept), np.ones(k)
     if given.scatter is None:
         typical = pilot.measure(
             training.sample_for(k, 1, timed=False), training.columns, structure, k
         )
-        dof = ones * _either(given.dof, 1 if structure.diagonal else d)
+        dof = ones * _either(given.dof, _usual_dof(structure, typical.within))
         scatter = np.multiply.outer(dof, typical.within)
         centre, mean_precision = typical.centre, 1 / max(typical.between, 1)
     else:
@@ -64,6 +64,15 @@ def weighed(training: Training) -> Training:
     scaled = partial(_scaled, sample.table_rows / training.batch.total_weight)
     sample = sample._replace(batch=weighing(sample.batch, sample.table_rows))
     return replace(training, batch=transform(training.batch, scaled), sample=sample)
+
+
+def _usual_dof(structure: Structure, within: Array) -> int:
+    if structure.diagonal:
+        return 1
+    # The first fit has no correlations if the rows are too few to show them. The weakest prior
+    # would then make a second covariance so dear that one component swallowed every cluster.
+    d = len(within)
+    return 2 * d if np.count_nonzero(within) == d > 1 else d
 
 
 def _scaled(factor: float, batch: Batch) -> Batch:

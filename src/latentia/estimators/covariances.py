@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from latentia.data import capacity
 from latentia.data.redundancy import Redundancy
 from latentia.engine import Array
 from latentia.estimators.inputs import read_array
@@ -15,12 +16,20 @@ def shape(covariance_type: str, k: int, d: int) -> tuple[int, ...]:
     return {"spherical": (k,), "diag": (k, d), "tied": (d, d)}.get(covariance_type, (k, d, d))
 
 
+def size(structure: Structure, d: int) -> int:
+    """The numbers that one Gaussian's mean and covariance take in memory."""
+    return d + (d if structure.diagonal else d * d)
+
+
 def to_public(values: Array, covariance_type: str) -> Array:
     """From the family's (K, d) or (K, d, d) to the shape that the type has."""
     if covariance_type in ("spherical", "tied"):
         return (values[:, 0] if covariance_type == "spherical" else values[0]).copy()
     if values.ndim == 2 and covariance_type != "diag":
-        return values[..., None] * np.eye(values.shape[1])
+        k, d = values.shape
+        request = f"Writing out {k:,} covariance matrices over {d:,} columns"
+        capacity.require((k + 1) * d * d, request, "Use fewer columns.")
+        return values[..., None] * np.eye(d)
     return values.copy()
 
 

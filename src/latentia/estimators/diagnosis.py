@@ -38,6 +38,18 @@ def columns(model: Latent, params: Any, training: Training) -> list[str]:
     return notes
 
 
+def unseen_correlations(training: Training) -> list[str]:
+    """A note for a variational fit, which a prior carries through with too few rows."""
+    n, d = training.sample.table_rows, training.batch.shape[1]
+    if n > d:
+        return []
+    names = listing([training.column_name(j) for j in range(d)], most=4)
+    return [
+        f"{n:.0f} rows cannot show the correlations of columns {names}, so those come mostly from "
+        "the prior. Try covariance_type='diag'."
+    ]
+
+
 def _redundant(training: Training) -> list[str]:
     reasons = []
     for column, parents, _, _ in training.redundancy.relations:

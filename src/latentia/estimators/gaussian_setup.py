@@ -29,6 +29,7 @@ class GaussianSetup(Setup):
         structure, kept = Structure.named(kind), training.redundancy.kept
         training.require_room(k, "n_components")
         training.require_gaussian_room(k, structure)
+        self.require_memory(covariances.size(structure, len(kept)))
         fixed = _fixed_names(estimator)
         self.weights = self.means = self.covariances = None
         if estimator.weights_init is not None:

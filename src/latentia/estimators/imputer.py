@@ -1,6 +1,5 @@
 """Filling missing cells from a mixture."""
 
-import warnings
 from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
@@ -14,10 +13,10 @@ from latentia.data import sampling
 from latentia.data.batch import Batch
 from latentia.data.rows import held
 from latentia.data.threads import serial_blas
-from latentia.estimators import inputs
+from latentia.estimators import diagnosis, inputs
 from latentia.estimators.mixture import Mixture
 from latentia.estimators.mixture_methods import SHARED_CONSTRAINTS
-from latentia.estimators.selection import select
+from latentia.estimators.selection import choose
 from latentia.estimators.training import record_columns
 from latentia.models import imputation
 
@@ -83,14 +82,14 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         sizes = _SIZES if self.n_components == "auto" else self.n_components
         kinds = _STRUCTURES if self.covariance_type == "auto" else self.covariance_type
         template = Mixture(1, self.family, random_state=self.random_state, n_threads=self.n_threads)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The best number of components")
-            self.mixture_ = select(template, X, sizes, kinds, sample_weight=sample_weight)
+        roles = {"sample_weight": sample_weight, "labels": None}
+        self.mixture_ = choose(template, X, sizes, kinds, roles)
         rows = self.mixture_._data(X, sample_weight).batch
         # Of a table that is not in memory, a weighted sample stands in.
         kept = held(rows) or sampling.draw(rows, _KEPT_ROWS).batch
         self._rows = kept._replace(X=kept.X.copy())
         record_columns(self, self.mixture_.n_features_in_, self.mixture_._names)
+        diagnosis.warn(self.mixture_._notes, self.mixture_.message_)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -114,7 +113,7 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Multiple imputations: copies of `X`, each filled at random under its own parameters."""
         batch, reduced = self._batches(X)
         rng, mixture = self._generator(random_state), self.mixture_
-        count, tables = inputs.read_count(n_imputations, "n_imputations"), []
+        count, tables = inputs.read_count(n_imputations, "n_imputations", batch.X.size), []
         for params in self._refits(count, rng):
             filled = imputation.drawn(mixture._model, params, reduced, rng)[0]
             tables.append(mixture._filled(X, batch, mixture._redundancy.expand(filled)))

@@ -1,5 +1,6 @@
 """Users' tables, weights and labels, checked and turned into batches."""
 
+import math
 import numbers
 import re
 import warnings
@@ -13,6 +14,7 @@ import narwhals as nw
 import numpy as np
 from sklearn.utils import check_array, check_random_state
 
+from latentia.data import capacity
 from latentia.data.batch import UNKNOWN, Batch
 from latentia.engine import Array
 
@@ -176,7 +178,7 @@ def read_labels(
     labels: Any, n: int, argument: str, classes: Array | None = None
 ) -> tuple[Array, Array]:
     """Each row's position among the sorted classes, or UNKNOWN; and those classes."""
-    codes, found = factorise(_vector(labels, n, argument))
+    codes, found = factorise(_vector(as_labels(labels), n, argument))
     known = [label for label in found if not _is_unknown(label)]
     if classes is None:
         try:
@@ -209,6 +211,18 @@ def _is_unknown(label: Any) -> bool:
     return is_missing(label) or str(label) in ("-1", "-1.0")
 
 
+def as_labels(labels: Any) -> Array:
+    """NumPy would make floats of a column of integers that has nulls, and round large ones."""
+    values = np.asarray(labels)
+    if values.dtype.kind != "f":
+        return values
+    if nw.dependencies.is_into_series(labels):
+        series = nw.from_native(labels, series_only=True)
+        return values if series.dtype.is_float() else np.array(series.to_list(), object)
+    own = getattr(labels, "dtype", values.dtype)  # a pandas array is no series
+    return values if getattr(own, "kind", "f") == "f" else np.array(list(labels), object)
+
+
 def _vector(values: Any, n: int, argument: str) -> Array:
     vector = np.asarray(values)
     if vector.shape != (n,):
@@ -218,17 +232,22 @@ def _vector(values: Any, n: int, argument: str) -> Array:
     return vector
 
 
-def read_count(value: Any, argument: str) -> int:
+def read_count(value: Any, argument: str, each: int = 1) -> int:
+    """A number of things, which take `each` numbers apiece in memory."""
     if not isinstance(value, numbers.Integral) or int(value) < 1:
         raise ValueError(f"{argument} must be a whole number from 1, not {value!r}.")
+    capacity.require(int(value) * each, f"{argument}={value}", "Ask for fewer at a time.")
     return int(value)
 
 
 def read_array(values: Any, shape: tuple[int, ...], argument: str) -> Array:
-    array = np.array(values, dtype=float)
+    array = np.asarray(values, dtype=float)
     if array.shape != shape:
         raise ValueError(f"{argument} must have shape {shape}, not {array.shape}.")
-    if not np.isfinite(array).all():
+    # It may be one number, spread over the shape of a model that is far too large.
+    request = f"A model whose {argument} has the shape {shape}"
+    capacity.require(4 * math.prod(map(int, shape)), request, "Use a smaller one.")
+    if not np.isfinite(array := array.copy()).all():
         raise ValueError(f"{argument} must be finite.")
     return array
 

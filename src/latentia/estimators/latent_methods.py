@@ -126,6 +126,8 @@ class LatentMethods(Uncertainty, Online, BaseEstimator, ABC):
         self._notes = diagnosis.columns(model, fit.params, training) + self._adopt(
             model, fit.params, training
         )
+        if self._is_variational() and not Structure.named(self.covariance_type).diagonal:
+            self._notes += diagnosis.unseen_correlations(training)
         if training.classes is not None:
             self.classes_ = training.classes
         self._sizes = training.sample.table_rows, total

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import DensityMixin
 
+from latentia.data import capacity
 from latentia.data.memory import InMemory
 from latentia.data.rows import Passes
 from latentia.engine import Array
@@ -82,7 +83,9 @@ class MixtureMethods(DensityMixin, LatentMethods):
     def predict_proba(self, X: Any, *, labels: Any = None) -> Array:
         """Each row's probability for each component; a noise component comes last."""
         model, params = self._fitted()
-        return self._data(X, labels=labels).map(partial(model.posterior, params))
+        data = self._data(X, labels=labels)
+        capacity.require_table(data.batch.shape[0], model.n_states)
+        return data.map(partial(model.posterior, params))
 
     @by_parts
     def score_samples(self, X: Any, *, labels: Any = None) -> Array:
@@ -126,7 +129,8 @@ class MixtureMethods(DensityMixin, LatentMethods):
         """Draw rows, in random order, and the component of each."""
         model, params = self._fitted()
         rng = self._generator(random_state)
-        X, states = model.sample(params, inputs.read_count(n_samples, "n_samples"), rng)
+        count = inputs.read_count(n_samples, "n_samples", 2 * self.n_features_in_ + 2)
+        X, states = model.sample(params, count, rng)
         return self._table(self._redundancy.expand(X)), np.where(states < model.k, states, -1)
 
     def _data(self, X: Any, sample_weight: Any = None, labels: Any = None) -> Passes:

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from latentia.engine import Array, trees
+from latentia.estimators import covariances
 from latentia.estimators.setup import Setup, read_mixing_weights
 from latentia.estimators.training import Training
 from latentia.families import Gaussian
 from latentia.families.base import Parametric
-from latentia.families.family import Block
+from latentia.families.family import Block, Family
 from latentia.families.product import Product
 from latentia.families.structures import Structure
 from latentia.models.mixture import Mixture, MixtureParams
@@ -37,7 +38,13 @@ class FamilySetup(Setup):
             own = [position[name] for name in names]
             levels = [len(encoding.categories.get(name, ())) for name in names]
             columns, rows = trees.take(training.columns, own), training.sample.batch.X[:, own]
-            self.families.append(family.bind(Block(names, columns, rows, levels)))
+            block = Block(names, columns, rows, levels, training.sample.batch.weights)
+            self.families.append(family.bind(block))
+        each = sum(map(_size, self.families))
+        if training.sequences is None:
+            self.require_memory(each)
+        else:  # a state also has its transitions, and a score at each step of a sequence
+            self.require_memory(each + int(k), int(k) * int(training.sequences.lengths.max()))
         self.structure = (
             Structure.named(estimator.covariance_type).simplest(k, width) if width else "VVV"
         )
@@ -55,11 +62,35 @@ class FamilySetup(Setup):
 
     def only_start(self) -> Any:
         """Once some family has placed the components, the other parameters follow from it."""
-        if not any(map(self.places, self.guided)):
+        centred = [f for f in self.guided if _has_only_means(f)]
+        placing = [f for f in self.guided if self.places(f) or (f in centred and f.init)]
+        if not placing:
             return None
         search, k = self.search(), self.model.k
-        flat = search.estimate(np.full((1, k, len(search.batch.X)), 1 / k))
-        return search.estimate(self.model.posterior(trees.take(flat, 0), search.batch).T[None])
+        flat = trees.take(search.estimate(np.full((1, k, len(search.batch.X)), 1 / k)), 0)
+        if any(family not in centred for family in placing):
+            return search.estimate(self.model.posterior(flat, search.batch).T[None])
+        # Under the variance of the whole table, the means would share every row.
+        at = self.families.index(placing[0])
+        means = flat.components[at].means.reshape(-1, len(placing[0].block.names))
+        points = np.tile(self.training.columns.centre, (len(means), 1))
+        self.model.family.blocks(points)[at][...] = means
+        return search.estimate(
+            search.starts.near(points).reshape(1, k, -1, len(search.batch.X)).sum(2)
+        )
+
+
+def _has_only_means(family: Parametric) -> bool:
+    given = family.given
+    return isinstance(family, Gaussian) and "means" in given and "covariances" not in given
+
+
+def _size(family: Family) -> int:
+    """The numbers that one component takes in memory."""
+    d = len(family.block.names)
+    if isinstance(family, Gaussian):
+        return int(family.per_component) * covariances.size(family.core.structure, d)
+    return d * max(family.rows_needed, *family.block.levels)
 
 
 class ProductSetup(FamilySetup):
@@ -67,6 +98,8 @@ class ProductSetup(FamilySetup):
         k = estimator.n_components
         if owners is None:
             training.require_room(k, "n_components")
+        elif k > owners.max() + 1:
+            training.require_rows(k, "the total of n_components")
         super().__init__(estimator, training)
         self.weights = None
         if estimator.weights_init is not None:

@@ -88,10 +88,30 @@ def select(
     layout = {n: v for n, v in (("lengths", lengths), ("sequence", sequence)) if v is not None}
     if layout and not hasattr(estimator, "transmat_prior"):
         raise ValueError(f"{min(layout)} is for HMMs; {type(estimator).__name__} has no sequences.")
+    roles = {"sample_weight": sample_weight, "labels": labels, **layout}
+    best = choose(
+        estimator, X, n_components, covariance_type, roles, criterion, cv, progress, checkpoint
+    )
+    best._notes += _edge(best.selection_, best.n_components)
+    diagnosis.warn(best._notes, best.message_)
+    return best
+
+
+def choose(
+    estimator: E,
+    X: Any,
+    n_components: Any,
+    covariance_type: Any,
+    roles: dict[str, Any],
+    criterion: str = "bic",
+    cv: int = 5,
+    progress: bool | None = None,
+    checkpoint: Any = None,
+) -> E:
+    """The work of `select`, which leaves the winner's warnings to the caller."""
     variants = _variants(estimator, n_components, covariance_type)
     sums = any(not Structure.named(kind).diagonal for _, kind in variants)
     with serial_blas(), keeping(checkpoint) as journal:
-        roles = {"sample_weight": sample_weight, "labels": labels, **layout}
         training = next(iter(variants.values()))._train(X, sums, journal, **roles)[0]
         rng = training.generator(estimator.random_state)
         field = _Field(variants, training, rng)
@@ -111,8 +131,6 @@ def select(
         assert winner.outcome is not None
         best._record(setup.model, setup.sorted(winner.outcome), training)
         best.selection_ = field.table(criterion)
-    best._notes += _edge(key[0], sorted({k for k, _ in field.candidates}), variants)
-    diagnosis.warn(best._notes, best.message_)
     return best
 
 
@@ -227,9 +245,12 @@ def _variants(estimator: LatentMethods, sizes: Any, kinds: Any) -> dict[Key, Any
     return variants
 
 
-def _edge(k: int, possible: list[int], variants: dict[Key, Any]) -> list[str]:
+def _edge(table: pl.DataFrame, k: int) -> list[str]:
     """A note if the winner is at an end of the range, and there is room beyond it."""
-    tried = [size for size, _ in variants]
+    tried = table["n_components"].to_list()
+    possible = {
+        size for size, status in zip(tried, table["status"], strict=True) if status != "refused"
+    }
     if len(possible) < 2 or k not in (min(tried), max(tried)) or k == 1:
         return []
     end, advice = ("largest", "more") if k == max(tried) else ("smallest", "fewer")

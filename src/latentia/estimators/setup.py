@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from latentia import engine
+from latentia.data import capacity
 from latentia.data.rows import Rows, passes
 from latentia.engine import Array, Step, trees
 from latentia.estimators import inputs
@@ -15,6 +16,8 @@ from latentia.models.climbing import Settings
 from latentia.models.search import Search
 from latentia.models.sequence_search import starts_for
 from latentia.models.starts import Starts
+
+_FEWEST_RACED = 4  # starts that a search holds at once
 
 
 class Setup:
@@ -26,6 +29,16 @@ class Setup:
 
     def __init__(self, estimator: Any, training: Training) -> None:
         self.estimator, self.training = estimator, training
+
+    def require_memory(self, each: int, besides: int = 0) -> None:
+        """Refuse starts that have `each` numbers for a component, if they cannot all be held."""
+        k, n_init = int(self.estimator.n_components), self.estimator.n_init
+        starts = _FEWEST_RACED if n_init == "auto" else int(n_init)
+        capacity.require(
+            capacity.FIT_COPIES * starts * k * (each + 1) + besides,
+            f"Fitting {k:,} components of {each:,} numbers each, with n_init={n_init!r},",
+            "Use fewer starts, components, columns or categories.",
+        )
 
     def override(self, stack: Any) -> Any:
         """Put the user's starting values into a stack of starts."""

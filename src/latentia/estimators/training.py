@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from latentia.data import columns, redundancy, sampling
+from latentia.data import capacity, columns, redundancy, sampling
 from latentia.data.batch import FOLLOWS, UNKNOWN, Batch
 from latentia.data.journal import Journal
 from latentia.data.rows import Rows, held, passes, transform
@@ -24,7 +24,6 @@ _SAMPLE_ROWS = 4096
 _ROWS_PER_MEAN = 20  # in the sample, for each component and column
 _MOST_SHARES = 1 << 22  # responsibilities, for one start on the sample
 _MOST_CELLS_TO_MERGE = 1 << 22  # sorting more takes longer than it saves
-_MOST_NUMBERS = 1 << 28  # in the covariances, which a fit holds a few dozen copies of
 _SMALLEST_SCALE = 1 / inputs.LARGEST
 
 
@@ -81,6 +80,8 @@ class Training:
         n, d = self.batch.shape
         plenty = min(_ROWS_PER_MEAN * min(d, 50), _MOST_SHARES // k**2)
         size = k * max(plenty, 5 * rows_needed, 16)
+        request = f"The starts for {k:,} components"
+        capacity.require(4 * int(k) * min(size, n), request, "Use fewer.")
         if timed and self.batch.timed:
             return sampling.draw(self.batch, max(size, _SAMPLE_ROWS))
         repetitive = 4 * len(self.sample.batch.X) < _SAMPLE_ROWS
@@ -122,6 +123,9 @@ class Training:
                 f"Every row is labelled with one of {len(self.classes)} classes, "
                 f"so {argument}={k} leaves a component without rows."
             )
+        self.require_rows(k, argument, distinct)
+
+    def require_rows(self, k: int, argument: str, distinct: bool = True) -> None:
         n = self.batch.shape[0]
         if not distinct and n < k:
             raise ValueError(f"{argument}={k} is more than the rows (n_samples={n}).")
@@ -136,10 +140,11 @@ class Training:
         if self.batch.shape[0] == 1:
             raise ValueError("A Gaussian cannot be fitted to 1 sample: X needs 2 rows or more.")
         d = d or self.batch.shape[1]
-        if not structure.diagonal and k * d**2 > _MOST_NUMBERS:
-            raise ValueError(
-                f"{k} covariance matrices over {d} columns are past the limit of "
-                f"{_MOST_NUMBERS:,} numbers. Use covariance_type='diag'."
+        if not structure.diagonal:
+            capacity.require(
+                capacity.FIT_COPIES * int(k) * d**2,
+                f"Fitting {k:,} covariance matrices over {d:,} columns",
+                "Use covariance_type='diag'.",
             )
 
 
@@ -168,13 +173,16 @@ def measure(
     """`droppable` says which columns go if redundant; `sums`, whether combinations count."""
     rows, classes = loading.attach(table, sample_weight, labels)
     rows, d = adjust(rows) if adjust else rows, rows.shape[1]
+    among = np.ones(d, bool) & droppable
+    compared = int(among.sum())  # each with each, for redundancy
+    capacity.require(6 * compared**2, f"Comparing {compared:,} columns", "Use fewer.")
     sample = sampling.draw(rows, _SAMPLE_ROWS, timed=False)
     _require_values(sample.batch, rows, names)
     measured = columns.measure(sample.batch, rows)
     if (tiny := measured.scale < _SMALLEST_SCALE).any():
         name = inputs.column_name(names, int(tiny.argmax()))
         raise ValueError(f"Column {name} varies by less than {_SMALLEST_SCALE:g}. Rescale it.")
-    found = redundancy.find(sample.batch, rows, measured, np.ones(d, bool) & droppable, sums)
+    found = redundancy.find(sample.batch, rows, measured, among, sums)
     if found.relations:
         rows, measured = transform(rows, found.reduce), trees.take(measured, found.kept)
         sample = sample._replace(batch=found.reduce(sample.batch))

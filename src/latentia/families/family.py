@@ -18,6 +18,7 @@ class Block(NamedTuple):
     columns: Columns
     rows: Array  # a sample of them
     levels: list[int]  # how many categories each has; 0 for numbers
+    weights: Array | None = None  # of the rows
 
 
 class Family(ABC):

@@ -8,6 +8,9 @@ from scipy.special import gammaln
 from latentia.engine import Array
 from latentia.families import base
 
+# From here on, the terms of the log-density are so large that their rounding hides EM's gains.
+_LARGE = 1e5
+
 
 class PoissonParams(NamedTuple):
     rates: Array  # (K, d)
@@ -23,12 +26,24 @@ class Poisson(base.Parametric):
         return base.not_counts(X)
 
     def log_base(self, X: Array) -> Array:
-        return -gammaln(base.observed(X)[0] + 1).sum(axis=1)
+        """For a large count, its log-density at a rate equal to itself, by Stirling's series."""
+        counts = base.observed(X)[0]
+        terms = gammaln(counts + 1)
+        if (large := counts >= _LARGE).any():
+            terms[large] = np.log(2 * np.pi * counts[large]) / 2 + 1 / (12 * counts[large])
+        return -terms.sum(axis=1)
 
     def log_prob(self, params: PoissonParams, X: Array) -> Array:
         counts, seen = base.observed(X)
-        logs = np.log(np.maximum(params.rates, base.TINY))
-        return base.linear(logs, counts) - base.linear(params.rates, seen)
+        rates = np.maximum(params.rates, base.TINY)
+        if counts.max() < _LARGE:
+            return base.linear(np.log(rates), counts) - base.linear(params.rates, seen)
+        large, small = counts >= _LARGE, X < _LARGE
+        scores = base.linear(np.log(rates), counts * small) - base.linear(params.rates, 1.0 * small)
+        for j in np.flatnonzero(large.any(axis=0)):
+            own = np.maximum(counts[:, j], _LARGE)
+            scores -= (_half_deviance(own, rates[..., j, None]) * large[:, j]).mT
+        return scores
 
     def stats(self, params: PoissonParams | None, X: Array, resp: Array) -> tuple[Array, Array]:
         counts, seen = base.observed(X)
@@ -49,3 +64,10 @@ class Poisson(base.Parametric):
 
     def conditional(self, params: PoissonParams, X: Array) -> tuple[Array, Array]:
         return params.rates, params.rates
+
+
+def _half_deviance(counts: Array, rates: Array) -> Array:
+    """How far the log-density at `rates` is below its peak, without cancellation."""
+    gaps = (rates - counts) / counts
+    logs = np.where(gaps > -0.5, np.log1p(np.maximum(gaps, -0.5)), np.log(rates / counts))
+    return counts * (gaps - logs)

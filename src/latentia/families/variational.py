@@ -13,6 +13,7 @@ from scipy.special import digamma, gammaln
 
 from latentia.data.batch import UNKNOWN, Batch
 from latentia.engine import Array
+from latentia.families import heaps
 from latentia.families.flaws import Flaw
 from latentia.families.fused import FusedGaussian, GaussianParams
 from latentia.families.priors import GaussianPrior
@@ -46,10 +47,14 @@ class PosteriorParams(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class VariationalGaussian(FusedGaussian):
-    """For the structures VVV, EEE, VVI and VII. Each row adds `ridge` to the scatter's diagonal."""
+    """For the structures VVV, EEE, VVI and VII. Each row adds `ridge` to the scatter's diagonal.
+
+    `evidence` is a sample of the training rows, in which `flaws` looks for repeated values.
+    """
 
     conjugate: NormalWishart = field(kw_only=True)
     ridge: float = field(default=0.0, kw_only=True)
+    evidence: Batch | None = field(default=None, kw_only=True)
 
     @property
     def monotone(self) -> bool:
@@ -117,11 +122,14 @@ class VariationalGaussian(FusedGaussian):
         return self.posterior(gaussian, mean_precision, self.least_dof + spare_dof)
 
     def flaws(self, params: Any, rows: Array, caution: float = 1) -> Array:
-        """The prior sees to small components, but many equal rows can still overrule it.
+        """The prior sees to small components, but equal values can still get one to themselves.
 
         Only the largest such component is flagged, or merging them would count as a cure.
         """
-        sizes = rows * self._collapsed(params, rows)
+        flawed = self._collapsed(params, rows)
+        if self.evidence is not None:
+            flawed |= heaps.spikes(self, params, rows, self.evidence)
+        sizes = rows * flawed
         largest = np.arange(rows.shape[-1]) == sizes.argmax(axis=-1, keepdims=True)
         return Flaw.COLLAPSED * (largest & (sizes > IN_USE))
 

@@ -1,0 +1,101 @@
+"""A request that memory cannot hold is refused, before anything is allocated for it."""
+
+import tracemalloc
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from subjects import ALL, COUNTING, GAUSSIAN, MIXTURES, SYMBOLIC, each, fit, table
+
+import latentia as lt
+from latentia.data import capacity
+
+MEMORY = 2**27
+
+
+@pytest.fixture
+def small_machine(monkeypatch):
+    monkeypatch.setattr(capacity, "memory", lambda: MEMORY)
+
+
+@contextmanager
+def refused(cause):
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=cause):
+            yield
+        assert tracemalloc.get_traced_memory()[1] < MEMORY
+    finally:
+        tracemalloc.stop()
+
+
+@each(ALL)
+def test_absurd_sizes_on_this_machine(subject):
+    X, size = table(subject), "n_clusters" if subject == "KMeans" else "n_components"
+    model = fit(subject, X).model
+    if subject != "select":
+        with refused("n_components|n_clusters|GiB of memory"):
+            fit(subject, X, arguments={size: 10**12})
+    if subject not in ("EMImputer", "select", "KMeans"):
+        with refused("n_init=1000000000000, would take"):
+            fit(subject, X, arguments={"n_init": 10**12})
+    if hasattr(model, "sample"):
+        with refused("n_samples=10000000000000 would take"):
+            model.sample(10**13)
+
+
+def test_absurd_counts_of_other_things():
+    X = table("HMM")
+    chain, imputer = fit("HMM", X).model, lt.EMImputer(1).fit(X)
+    for request in (
+        lambda count: chain.sample_paths(X, n_paths=count),
+        lambda count: chain.forecast(X, steps=count),
+        lambda count: chain.bootstrap(X, n_resamples=count),
+        lambda count: imputer.draw(X, count),
+        lambda count: imputer.mixture_.conditional({0: 1.0}).sample(count),
+    ):
+        for count in (10**13, np.int64(2**62)):
+            with refused("GiB of memory"):
+                request(count)
+    with refused("GiB of memory"):
+        lt.GMMHMM(2, 10**13).fit(X)
+
+
+@pytest.mark.parametrize(
+    ("d", "cause"), [(3000, "Comparing 3,000 columns|covars_prior"), (1200, "Fitting")]
+)
+@each(f"{name}-full" for name in GAUSSIAN)
+def test_covariance_matrices(subject, d, cause, rng, small_machine):
+    with refused(cause):
+        fit(subject, rng.normal(size=(12, d)))
+
+
+@each(["HMM-Poisson", "PoissonHMM", "MultinomialHMM", *SYMBOLIC])
+def test_transitions_and_long_sequences(subject, small_machine):
+    for k, n in [(1000, 1200), (100, 170_000)]:
+        with refused(f"Fitting {k:,} components"):
+            fit(subject, table(subject, np.arange(n) % 2), arguments={"n_components": k})
+
+
+@each(["Mixture-Categorical", "HMM-Categorical", *SYMBOLIC])
+def test_categories(subject, small_machine):
+    with refused("Fitting 50 components of 9,0.. numbers each"):
+        fit(subject, np.arange(9000)[:, None], arguments={"n_components": 50})
+
+
+@each([*MIXTURES, "KMeans", COUNTING[0]])
+def test_starts_for_thousands_of_components(subject, rng, small_machine):
+    with refused("The starts for 2,00. components"):
+        fit(subject, rng.poisson(1e4, (4000, 2)), 2000)
+
+
+@each([*MIXTURES, "MixtureClassifier"])
+def test_a_table_of_rows_by_components(subject, small_machine):
+    estimator = fit(subject, table(subject)).estimator
+    with refused("A table of 9,000,000 rows by . components"):
+        estimator.predict_proba(np.broadcast_to(1.0, (9_000_000, 2)))
+
+
+def test_select_passes_over_what_cannot_be_held(rng, small_machine):
+    best = lt.select(lt.GaussianMixture(), rng.normal(size=(30, 700)), 1, ["diag", "full"])
+    assert best.selection_["status"].to_list() == ["converged", "refused"]
