@@ -12,6 +12,7 @@ from latentia.data.batch import Batch
 from latentia.engine import Array
 
 _TYPES: dict[str, Any] = {"X": float, "weights": float, "labels": np.intp, "firsts": np.int8}
+_CELLS = 1 << 21
 
 
 def spill(batches: Iterable[Batch], mapped: Array | None = None) -> Batch:
@@ -24,14 +25,24 @@ def spill(batches: Iterable[Batch], mapped: Array | None = None) -> Batch:
     types = dict(_TYPES)
     n, has_holes = 0, False
     with ExitStack() as stack:
+
+        def write(name: str, values: Array) -> None:
+            if name not in files:
+                files[name] = stack.enter_context(tempfile.TemporaryFile(buffering=0))
+            _write(files[name], np.ascontiguousarray(values, types[name]))
+
         for batch in batches:
-            same = mapped is not None and np.may_share_memory(batch.X, mapped)
-            types["X"] = float if mapped is None else batch.X.dtype  # a frame's parts may differ
-            for name, dtype in types.items():
-                if (values := getattr(batch, name)) is not None and not (same and name == "X"):
-                    if name not in files:
-                        files[name] = stack.enter_context(tempfile.TemporaryFile(buffering=0))
-                    _write(files[name], np.ascontiguousarray(values, dtype))
+            fields = {name: getattr(batch, name) for name in types}
+            if mapped is not None and "X" not in files:
+                types["X"] = batch.X.dtype
+                if np.may_share_memory(batch.X, mapped):
+                    del fields["X"]
+                else:  # the earlier ones have to be written after all
+                    for first in range(0, n, step := max(_CELLS // mapped.shape[1], 1)):
+                        write("X", mapped[first : min(first + step, n)])
+            for name, values in fields.items():
+                if values is not None:
+                    write(name, values)
             n, has_holes = n + len(batch.X), has_holes or batch.has_holes
         fields = {name: np.asarray(np.memmap(f, types[name], "r+")) for name, f in files.items()}
     fields["X"] = fields["X"].reshape(n, -1) if "X" in fields else np.asarray(mapped)

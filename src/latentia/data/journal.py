@@ -20,6 +20,7 @@ from latentia.engine import Array, Data, trees
 S = TypeVar("S")
 
 _SIGNATURE = int.from_bytes(b"LTck")
+_SIGNATURE_AT = slice(68, 72)  # SQLite's application id
 
 
 class Journal:
@@ -30,43 +31,69 @@ class Journal:
         self.seed: int = database.execute("PRAGMA user_version").fetchone()[0]
 
     def find(self, key: bytes) -> Array | None:
-        found = self.database.execute("SELECT sums FROM passes WHERE key = ?", [key]).fetchone()
-        return None if found is None else np.frombuffer(found[0]).copy()
+        """None also for an entry that is damaged."""
+        query = "SELECT sums, seal FROM passes WHERE key = ?"
+        sums, seal = self.database.execute(query, [key]).fetchone() or (None, None)
+        if isinstance(sums, bytes) and seal == _digest(key + sums):
+            return np.frombuffer(sums).copy()
+        return None
 
     def write(self, key: bytes, sums: Array) -> None:
-        self.database.execute("REPLACE INTO passes VALUES (?, ?)", [key, sums.tobytes()])
+        entry = [key, data := sums.tobytes(), _digest(key + data)]
+        self.database.execute("REPLACE INTO passes VALUES (?, ?, ?)", entry)
 
 
 @contextmanager
 def keeping(path: str | os.PathLike[str] | None) -> Iterator[Journal | None]:
-    """The journal in this file, which is removed if the block ends without an error."""
+    """The journal in this file, which is kept only if the block fails after some passes."""
     if path is None:
         yield None
         return
-    path = Path(path)
-    fresh = not path.exists() or (path.is_file() and not path.stat().st_size)
-    try:
-        database = sqlite3.connect(path.absolute(), isolation_level=None, check_same_thread=False)
-    except sqlite3.OperationalError:
-        raise OSError(f"The checkpoint cannot be written to {path}.") from None
-    with closing(database):
-        if fresh:
+    if not isinstance(path, str | os.PathLike):
+        raise ValueError(f"checkpoint must be the path of a file, not {path!r}.")
+    path = Path(path).absolute()
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if int.from_bytes(file.read(100)[_SIGNATURE_AT]) != _SIGNATURE:
+                raise ValueError(f"{path} exists, and is not a checkpoint. Name another file.")
+        if not _has_passes(path):
+            path.unlink()
+    with closing(_connect(path)) as database:
+        if not path.stat().st_size:
             database.executescript(
                 f"BEGIN; PRAGMA application_id = {_SIGNATURE};"
                 f"PRAGMA user_version = {secrets.randbits(31)};"
-                "CREATE TABLE passes (key BLOB PRIMARY KEY, sums BLOB); COMMIT"
+                "CREATE TABLE passes (key BLOB PRIMARY KEY, sums BLOB, seal BLOB); COMMIT"
             )
-        elif not _is_ours(database):
-            raise ValueError(f"{path} exists, and is not a checkpoint. Name another file.")
-        yield Journal(database)
+        try:
+            yield Journal(database)
+        except Exception:
+            if not _has_passes(path):
+                database.close()
+                path.unlink(missing_ok=True)
+            raise
     path.unlink(missing_ok=True)
 
 
-def _is_ours(database: sqlite3.Connection) -> bool:
+def _connect(path: Path) -> sqlite3.Connection:
     try:
-        return database.execute("PRAGMA application_id").fetchone()[0] == _SIGNATURE
-    except sqlite3.DatabaseError:
-        return False
+        return sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    except sqlite3.OperationalError:
+        raise OSError(f"The checkpoint cannot be written to {path}.") from None
+
+
+def _has_passes(path: Path) -> bool:
+    """A file whose structure is damaged has none."""
+    with closing(_connect(path)) as database:
+        try:
+            sound = database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+            return sound and bool(database.execute("SELECT count(seal) FROM passes").fetchone()[0])
+        except (sqlite3.DatabaseError, UnicodeDecodeError):
+            return False
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.blake2b(data, digest_size=16).digest()
 
 
 class Journaled(Data):
@@ -85,7 +112,7 @@ class Journaled(Data):
             self.first = self.data.sum(fn)
             return self.first
         request = trees.flatten((self.first, fn.args))  # type: ignore[attr-defined]
-        key = hashlib.blake2b(request.tobytes(), digest_size=16).digest()
+        key = _digest(request.tobytes())
         if (found := self.journal.find(key)) is not None:
             return trees.arrange(found, self.first)
         sums = self.data.sum(fn)

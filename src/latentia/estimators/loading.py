@@ -28,10 +28,8 @@ def numbers(X: Any, wanted: Names = None) -> tuple[Batch | Unread, Names]:
     """As `inputs.read`, for a source too."""
     if not isinstance(X, Source):
         return inputs.read(X, wanted)
-    names = X.survey(partial(_names, wanted), most=1)
-    if not names:
-        raise ValueError("X has no rows (0 samples).")
-    return Unread(X, partial(_numbers, names[0][0])), names[0][0]
+    (names,) = X.first(partial(_names, wanted))
+    return Unread(X, partial(_numbers, names)), names
 
 
 def attach(

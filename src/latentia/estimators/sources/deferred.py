@@ -1,6 +1,6 @@
 """A result for each row of a source, which is computed only if someone looks at it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from latentia.engine import Array
 
 
-class Deferred(NDArrayOperatorsMixin):
+class Deferred(NDArrayOperatorsMixin, Sequence[Any]):
     """It acts as the array of `n` values that `compute` returns. Without it, only `n` is known."""
 
     def __init__(self, n: int, compute: Callable[[], Any] | None = None) -> None:
@@ -33,6 +33,9 @@ class Deferred(NDArrayOperatorsMixin):
 
     def __getitem__(self, index: Any) -> Any:
         return self.values[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.values)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):

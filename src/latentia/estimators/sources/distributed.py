@@ -41,10 +41,11 @@ class Distributed(Source):
 
     def apply(self, fn: Callable[[Part], Any]) -> Any:
         """Lazy, but for the first part, which shows the form of the result."""
-        if not (found := self.survey(partial(_empty_like, fn), most=1)):
-            raise ValueError("X has no rows (0 samples).")
-        empty = found[0]
+        empty = self.first(partial(_empty_like, fn))
         results = spread(partial(_or_else, empty, self._job(fn)), self._parts)
+        sizes = self.X.chunks[0] if hasattr(self.X, "chunks") else [np.nan] * self.n_parts
+        if self._aligned:  # as `X` is divided, so that the result can be assigned to it
+            results = _recut(results, np.array(self._cuts), self._edges.tolist())
         if not isinstance(empty, np.ndarray):
             from dask.dataframe import from_delayed
 
@@ -52,7 +53,7 @@ class Distributed(Source):
         return dask.array.concatenate(
             [
                 dask.array.from_delayed(result, (size, *empty.shape[1:]), empty.dtype)
-                for result, size in zip(results, self._known_sizes, strict=True)
+                for result, size in zip(results, sizes, strict=True)
             ]
         )
 
@@ -73,10 +74,8 @@ class Distributed(Source):
         return self.lengths is not None or any(map(_is_vector, self.roles.values()))
 
     @property
-    def _known_sizes(self) -> Any:
-        if self._aligned:
-            return np.diff(source.between_sequences(self._edges, self.lengths)).tolist()
-        return self.X.chunks[0] if hasattr(self.X, "chunks") else [np.nan] * len(self._blocks)
+    def _cuts(self) -> list[int]:
+        return source.between_sequences(self._edges, self.lengths)
 
     @cached_property
     def _parts(self) -> list[Any]:
@@ -85,7 +84,7 @@ class Distributed(Source):
                 delayed(Part)(block, self.roles, 0, f" of partition {number}")
                 for number, block in enumerate(self._blocks)
             ]
-        edges = source.between_sequences(self._edges, self.lengths)
+        edges = self._cuts
         each = {role: _pieces(role, values, edges) for role, values in self.roles.items()}
         if self.lengths is not None:
             each["lengths"] = [
@@ -129,7 +128,8 @@ def _recut(blocks: list[Any], old: Any, new: list[int]) -> list[Any]:
     """The same rows, divided at the `new` edges."""
     pieces = []
     for first, stop in pairwise(new):
-        within = range(old.searchsorted(first, "right") - 1, old.searchsorted(stop))
+        begin = min(old.searchsorted(first, "right"), len(blocks)) - 1
+        within = range(begin, max(old.searchsorted(stop), begin + 1))
         spans = [(int(max(first - old[at], 0)), int(stop - old[at])) for at in within]
         pieces.append(delayed(_join_spans)(spans, *(blocks[at] for at in within)))
     return pieces

@@ -19,7 +19,7 @@ PART_CELLS = 1 << 21
 
 @dataclass(frozen=True)
 class Local(Source):
-    """`X` is a mapped array or a lazy polars frame, of this `shape`."""
+    """`X` is a mapped array, a lazy polars frame or a `Parquet`, of this `shape`."""
 
     shape: tuple[int, ...] = (0, 0)
 

@@ -81,8 +81,9 @@ class Source(ABC):
     @abstractmethod
     def count(self) -> int: ...
 
-    def first(self) -> Part:
-        if not (found := self.survey(_itself, most=1)):
+    def first(self, fn: Callable[[Part], R]) -> R:
+        """What `fn` says of the first part that has rows; it must not be None."""
+        if not (found := self.survey(fn, most=1)):
             raise ValueError("X has no rows (0 samples).")
         return found[0]
 
@@ -111,22 +112,24 @@ def between_sequences(edges: Array, lengths: Array | None) -> list[int]:
 
 
 def join(pieces: list[Any]) -> Any:
-    """Arrays or data frames, one below the other."""
+    """Arrays or data frames, one below the other. A column takes a type that holds all of it."""
     if len(pieces) == 1:
         return pieces[0]
-    if nw.dependencies.is_into_dataframe(pieces[0]):
-        return nw.concat([nw.from_native(piece, eager_only=True) for piece in pieces]).to_native()
-    return np.concatenate(pieces)
+    if not nw.dependencies.is_into_dataframe(pieces[0]):
+        return np.concatenate(pieces)
+    frames = [nw.from_native(piece, eager_only=True) for piece in pieces]
+    tables = [frame[:, frames[0].columns].to_native() for frame in frames]
+    library = nw.get_native_namespace(frames[0])
+    if frames[0].implementation.is_pyarrow():
+        return library.concat_tables(tables, promote_options="permissive")
+    relaxed = {"how": "vertical_relaxed"} if frames[0].implementation.is_polars() else {}
+    return library.concat(tables, **relaxed)
 
 
 def check_length(role: str, values: Any, n: int) -> Any:
     if np.shape(values) != (n,):
         raise ValueError(f"{role} must have one value per row, ({n},), not {np.shape(values)}.")
     return values
-
-
-def _itself(part: Part) -> Part:
-    return part
 
 
 def _distinct(role: str, part: Part) -> list[Any]:
