@@ -57,7 +57,40 @@ def test_every_form_of_sequences_gives_one_fit(rng):
     stacked = Y.reshape(3, 100, 1)
     assert fit(stacked).log_likelihood_ == fit(Y, [100] * 3).log_likelihood_
     pipeline = make_pipeline(StandardScaler(), lt.GaussianHMM(2, random_state=0))
-    assert_array_equal(pipeline.fit(Y, STATES).predict(Y), STATES)
+    target = np.resize([0, 1, 2], 300)  # which adds up to the rows, as lengths do
+    assert_allclose(pipeline.fit(Y, target)[-1].transmat_, fit(Y).transmat_, atol=1e-6)
+
+
+def test_weights_and_labels_by_sequence():
+    parts = np.split(Y, 3)
+    frame = pd.DataFrame({"who": np.repeat(["b", "c", "a"], 100), "y": Y[:, 0]})
+    expected = fit(parts, sample_weight=[1, 2, 5]).log_likelihood_
+    for weights in ({"a": 5, "b": 1, "c": 2}, pd.Series([5, 1, 2], ["a", "b", "c"])):
+        assert fit(frame, sequence="who", sample_weight=weights).log_likelihood_ == expected
+    known = np.where(np.arange(300) < 100, 1 - STATES, -1)
+    frames = [
+        pl.DataFrame({"y": y[:, 0], "z": z}) for y, z in zip(parts, np.split(known, 3), strict=True)
+    ]
+    frames[1] = frames[1].cast({"z": float})
+    for model in (
+        fit(parts, labels=[known[:100], None, None]),
+        fit(Y.reshape(3, 100, 1), labels=known.reshape(3, 100)),
+        fit(frames, labels="z"),
+    ):
+        assert model.log_likelihood_ == fit(parts, labels=known).log_likelihood_
+
+
+def test_a_column_that_counts_the_time_is_left_out(rng):
+    mixed = np.arange(300).reshape(10, 30).T.ravel()
+    frame = pd.DataFrame({"who": np.arange(300) // 30, "y": rng.normal(2 * STATES)})
+    frame["day"] = rng.integers(1, 9, (10, 30)).cumsum(axis=1).ravel()
+    frame["hour"] = np.arange(300) % 30 / 6
+    model = fit(frame.iloc[mixed], sequence="who", kind=lt.HMM)
+    assert model.left_out_ == {"day": "time", "hour": "time"}
+    assert np.mean(model.labels_ == STATES[mixed]) > 0.9
+    frame["grown"] = rng.random((10, 30)).cumsum(axis=1).ravel()
+    asked = lt.HMM(1, {"day": families.Poisson()}).fit(frame, sequence="who")
+    assert list(asked.families_) == ["y", "day", "grown"]
 
 
 @pytest.mark.parametrize(
@@ -70,6 +103,12 @@ def test_every_form_of_sequences_gives_one_fit(rng):
         (Y, {"sample_weight": np.arange(300)}, "changes within one, in row 1"),
         (Y, {"lengths": [150, 150], "sample_weight": [1, -1]}, "sample_weight must be"),
         ([Y, np.hstack([Y, Y])], {}, "Sequence 1 has"),
+        ([Y, Y[:0]], {}, "Sequence 1 has no rows"),
+        (Y, {"lengths": [200, 0, 100]}, "Sequence 1 has no rows"),
+        (Y, {"lengths": "who"}, "pass sequence='who'"),
+        ({"a": Y}, {}, "not a dict"),
+        ([Y, Y], {"labels": [STATES, STATES[1:]]}, "Sequence 1 has 300 steps"),
+        (Y, {"sequence": STATES, "sample_weight": {0: 1}}, "lacks the sequences 1"),
         (list(Y.reshape(3, 100)), {}, "may be rows or sequences"),
         (np.vstack([Y, [[np.inf]]]), {}, "infinity in row 300"),
         (np.hstack([Y, Y * np.nan]), {}, "Every value is missing in column 1"),
@@ -123,6 +162,28 @@ def test_unseen_and_negative_symbols():
         for method in (model.predict, model.fit):
             with pytest.raises(ValueError, match="in row 1, but the categorical family"):
                 method([[0], [symbol], [2]])
+
+
+def test_symbols_may_be_booleans_or_declared_categories():
+    expected = fit(STATES[:, None], kind=lt.CategoricalHMM).emissionprob_
+    for X in (STATES[:, None] > 0, pd.DataFrame({"a": pd.Categorical(STATES)})):
+        assert_array_equal(fit(X, kind=lt.CategoricalHMM).emissionprob_, expected)
+
+
+def test_occupancy_is_that_of_the_returned_parameters():
+    model = lt.GaussianHMM(2, init_params="", n_iter=0)
+    model.startprob_, model.transmat_ = [0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]]
+    model.means_, model.covars_ = [[0], [14]], [[1], [1]]
+    assert_allclose(model.fit(Y).occupancy_, model.predict_proba(Y).mean(axis=0))
+
+
+def test_a_tracker_outlives_a_refit():
+    model = fit(Y)
+    tracker = model.tracker()
+    tracker.update(Y[:70])
+    expected = model.forecast(Y[:70]).expected
+    model.fit(Y + 100)
+    assert_allclose(tracker.forecast().expected, expected)
 
 
 def test_time_advances_through_gaps():
@@ -210,6 +271,17 @@ def test_redundant_columns_and_outliers(kind):
     assert "row 7" in str(caught[0].message)
 
 
+@pytest.mark.filterwarnings("ignore:Left out of the fit")
+@pytest.mark.parametrize("kind", [lt.GaussianHMM, lt.GMMHMM, lt.VariationalGaussianHMM])
+@pytest.mark.parametrize("letters", ["stmcw", "st"])
+def test_a_refit_leaves_redundant_columns_out_again(kind, letters):
+    X = np.hstack([Y, -2 * Y, np.ones((300, 1))])
+    model = kind(2, covariance_type="full", random_state=0).fit(X)
+    before = model.log_likelihood_
+    assert model.set_params(init_params="", params=letters).fit(X).converged_
+    assert_allclose(model.log_likelihood_, before, atol=1e-4)
+
+
 def test_nested_states_interleave(rng):
     X = rng.normal(5 * STATES + rng.choice([0, 10], 300), 0.7)[:, None]
     model = lt.GMMHMM(2, 2, random_state=0).fit(X)
@@ -239,6 +311,21 @@ def test_select_without_covariances(reference):
     assert (
         lt.select(lt.PoissonHMM(random_state=0), X, range(1, 5), criterion="aic").n_components == 3
     )
+
+
+@pytest.mark.filterwarnings("ignore:The best number")
+@pytest.mark.parametrize("kind", [lt.GaussianHMM, lt.GMMHMM, lt.CategoricalHMM])
+def test_each_candidate_is_the_model_that_it_names(kind, rng):
+    X, kinds = np.hstack([Y, Y + rng.normal(size=(300, 1))]), ["diag", "full"]
+    if kind is lt.CategoricalHMM:
+        X, kinds = rng.binomial(3, 0.1 + 0.8 * STATES)[:, None], [None]
+    best = lt.select(kind(random_state=0), X, [1, 2], kinds if kinds[0] else None)
+    assert len(best.selection_) == 2 * len(kinds)
+    for k, structure, bic in best.selection_.select(
+        "n_components", "covariance_type", "bic"
+    ).rows():
+        alone = kind(k, random_state=0, **({"covariance_type": structure} if kinds[0] else {}))
+        assert_allclose(bic, alone.fit(X).bic(X), atol=0.01)
 
 
 def test_a_long_sequence_keeps_a_rare_state_whatever_the_threads(rng):

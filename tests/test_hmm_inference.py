@@ -1,6 +1,8 @@
 """Likelihoods, posteriors and paths, against enumeration and a plain log-space recursion."""
 
 import itertools
+import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from scipy.special import logsumexp
 
 import latentia as lt
 from latentia.data.batch import Batch
+from latentia.models import hmm
 
 
 def gaussian(start, transitions, means, sd=1.0):
@@ -110,6 +113,32 @@ def test_long_chains_equal_a_log_space_recursion(seed, k, lengths, sparse, reach
     assert_allclose(found.transitions, np.tensordot(weights, moves, 1), atol=1e-5)
     assert_allclose(found.start, weights @ [own[0] for own in smoothed], atol=1e-7)
     assert_allclose(found.counts, weights @ [own.sum(axis=0) for own in smoothed], atol=1e-5)
+
+
+@given(
+    st.integers(0, 2**32),
+    st.lists(st.sampled_from([1, 7, 16, 50]), min_size=1, max_size=4),
+    st.booleans(),
+    st.sampled_from([1, 30]),
+)
+def test_scoring_in_slabs_equals_a_log_space_recursion(seed, lengths, sparse, reach):
+    rng = np.random.default_rng(seed)
+    model = random_chain(rng, 3, sparse, reach)
+    parts = [rng.normal(0, reach, (n, 1)) for n in lengths]
+    weights = np.append(rng.integers(3, size=len(lengths) - 1), 1)
+    with mock.patch.multiple(hmm, _LONG=0, _SLAB=8):
+        found = model.score(parts, sample_weight=weights)
+    assert_allclose(found, weights @ [recursion(model, x)[0] for x in parts], rtol=1e-11)
+
+
+def test_scoring_holds_no_number_for_each_step_and_state(rng):
+    model, X = random_chain(rng, 16, False, 3), rng.normal(size=(600_000, 1))
+    model.score(X[:9])
+    tracemalloc.start()
+    model.score(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 16 * X.nbytes / 3
 
 
 @pytest.mark.parametrize(

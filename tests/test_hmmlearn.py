@@ -5,12 +5,14 @@ import pickle
 from copy import deepcopy
 
 import numpy as np
+import pandas as pd
 import pytest
 from hmmlearn import hmm
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
 
 import latentia as lt
 
@@ -42,7 +44,8 @@ def pair(name, attributes, iterations, theirs=(), **arguments):
             setattr(model, attribute, deepcopy(values))
     X = own.sample(300, random_state=1)[0]
     assert_allclose(own.score(X, LENGTHS), peer.score(X, LENGTHS), rtol=1e-12)
-    return own.fit(X, LENGTHS), peer.fit(X, LENGTHS), X
+    with threadpool_limits(1):  # hmmlearn runs k-means even so, whose threads spin on a busy CPU
+        return own.fit(X, LENGTHS), peer.fit(X, LENGTHS), X
 
 
 def agree(own, peer, X, *attributes):
@@ -192,6 +195,36 @@ def test_refits_continue_and_bad_attributes_are_named(rng):
         lt.GaussianHMM(2).predict(X)
     with pytest.raises(ValueError, match="params lacks 'm'"):
         lt.GaussianHMM(2, params="stc").fit(X)
+
+
+def test_a_refit_matches_columns_by_name(rng):
+    frame = pd.DataFrame({"a": rng.normal(np.repeat([0, 6, 0], 40)), "b": rng.normal(size=120)})
+    model = lt.GaussianHMM(2, random_state=0).fit(frame)
+    before = model.log_likelihood_
+    model.set_params(init_params="", params="st")
+    assert_allclose(model.fit(frame[["b", "a"]]).log_likelihood_, before)
+    with pytest.raises(ValueError, match="lacks columns"):
+        model.fit(frame[["b", "a"]].rename(columns={"b": "c"}))
+
+
+def test_assigned_values_that_a_fit_overwrites_are_named(rng):
+    model = lt.GMMHMM(1, 2, params="stmc", n_init=1, random_state=0)
+    assert (model.monitor_.iter, model.monitor_.verbose) == (0, False)
+    model.transmat_ = [[1]]
+    with pytest.warns(UserWarning, match="overwrites transmat_, as init_params has 't'"):
+        model.fit(X := rng.normal(np.repeat([0, 9], [30, 60]))[:, None])
+    assert_array_equal(model.fit(X).weights_, [[0.5, 0.5]])
+
+
+def test_a_sparse_prior_does_not_send_the_search_after_zeros(rng):
+    states = np.tile([0, 1], 3).repeat(50)
+    X = rng.normal(2 * states)[:, None]
+    model = lt.GaussianHMM(2, transmat_prior=0.5, random_state=0).fit(X)
+    assert np.mean(model.labels_ == states) > 0.95
+    peer = hmm.GaussianHMM(2, transmat_prior=0.5, covars_prior=0, init_params="", n_iter=1)
+    peer.startprob_, peer.transmat_ = model.startprob_, model.transmat_
+    peer.means_, peer.covars_ = model.means_, model.covars_[:, 0]
+    assert_allclose(peer.fit(X).transmat_, model.transmat_, atol=1e-5)
 
 
 NOT_FOR_SEQUENCES = {

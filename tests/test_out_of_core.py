@@ -3,9 +3,11 @@
 import os
 import pickle
 import signal
+import sqlite3
 import subprocess
 import sys
 import tracemalloc
+from contextlib import closing
 
 import dask.array as da
 import dask.dataframe as dd
@@ -155,6 +157,63 @@ def test_arrays_agree_everywhere(model, table, client, tmp_path, monkeypatch):
         assert_allclose(found.score(chunks), expected.score(X))
 
 
+def test_every_method_of_a_chain_reads_in_parts(table, tmp_path):
+    rows = table[["x"]].assign(who=np.arange(N) // 1500, day=np.arange(N) % 1500)
+    model = lt.HMM(2, n_init=1, tol=1e-2, random_state=0)
+    rows.set_index("who").to_parquet(path := tmp_path / "rows.parquet")
+    assert model.fit(path, sequence="who").left_out_ == {"day": "time"}
+    X = dd.from_pandas(rows, npartitions=5).query("who < 2 or who > 7")  # one partition is empty
+    kept = X.compute()
+    for source, frame in ((path, rows), (X, kept)):
+        for method in (model.decode, model.score_samples):
+            for found, expected in zip(method(source), method(frame), strict=True):
+                assert_allclose(found, expected)
+        assert_allclose(
+            model.forecast(source, steps=2).states, model.forecast(frame, steps=2).states
+        )
+    assert_array_equal(X.assign(state=model.predict(X)).compute()["state"], model.predict(kept))
+    assert_array_equal(pl.Series(model.labels_), model.predict(rows))
+
+
+def test_a_late_symbol_in_a_mapped_array(rng, tmp_path):
+    X, lengths = rng.integers(3, size=(N, 1)) * 1.0, [1000] * 20
+    model = lt.CategoricalHMM().fit(X)
+    X[15_000] = 9
+    np.save(path := tmp_path / "X.npy", X)
+    with pytest.warns(lt.DataWarning, match="count as gaps"):
+        assert_allclose(model.score(path, lengths), model.score(X, lengths))
+    assert model.fit(path, lengths, sample_weight=np.arange(20) < 9).n_features == 10
+    with pytest.raises(ValueError, match="row 15000 is past that"):
+        lt.CategoricalHMM(n_features=3).fit(path, lengths)
+
+
+@pytest.mark.parametrize("cells", [500, 1 << 21], ids=["in parts", "whole"])
+def test_a_folder_whose_files_differ(cells, table, tmp_path, monkeypatch):
+    monkeypatch.setattr(local, "PART_CELLS", cells)
+    rows = table[["x", "y", "kind"]][::20].round().set_axis(pd.Index(range(0, 3000, 3), name="at"))
+    parts = [
+        pd.DataFrame(),
+        rows[:300].astype({"x": int}).assign(kind=None),
+        rows[300:600].astype({"x": "float32", "kind": "category"})[["kind", "y", "x"]],
+        rows[:0],
+        rows[600:],
+    ]
+    (folder := tmp_path / "run=1").mkdir()
+    for number, part in enumerate(parts):
+        part.to_parquet(folder / f"{number}.parquet", index=True)
+    (folder / "README.txt").write_text("Five parts.")
+    found, expected = lt.Mixture().fit(folder), lt.Mixture().fit(pd.concat(parts[1:]))
+    assert found.families_ == expected.families_
+    assert_allclose(found.log_likelihood_, expected.log_likelihood_)
+    rows.dropna().to_parquet(folder / "by kind", partition_cols=["kind"], index=False)
+    assert list(lt.Mixture().fit(folder / "by kind").families_) == ["x", "y", "kind"]
+    with pytest.raises(ValueError, match="has the column 'at'"):
+        found.predict(folder)
+    (folder / "2.parquet").write_bytes((folder / "2.parquet").read_bytes()[:-9])
+    with pytest.raises(ValueError, match=r"2\.parquet is not a Parquet file"):
+        found.fit(folder)
+
+
 def test_other_ways_to_fit(table):
     rows = table[["x", "y"]].assign(twice=2 * table["x"], start=table["x"] > 1.5)[:19_000]
     X = dd.from_pandas(rows, npartitions=3)
@@ -290,3 +349,22 @@ def test_an_interrupted_fit_without_a_seed_resumes(kind, table, tmp_path, monkey
     with pytest.raises(ValueError, match="is not a checkpoint"):
         kind(2).fit(X, checkpoint=path)
     assert path.read_text() == "my notes"
+
+
+@pytest.mark.parametrize("damage", ["cut", "changed"])
+def test_a_damaged_checkpoint_changes_nothing(damage, table, tmp_path, monkeypatch):
+    X, path = table[["x"]][:2000], tmp_path / "fit"
+    model = lt.GaussianMixture(2, means_init=[[-1], [1]], tol=1e-5)
+    with pytest.raises(ValueError, match="no rows"):
+        model.fit(X[:0], checkpoint=path)
+    assert not path.exists()
+    with monkeypatch.context() as patch:
+        patch.setattr(lt.GaussianMixture, "_record", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            model.fit(X, checkpoint=path)
+    with closing(sqlite3.connect(path)) as database, database:
+        (sums,) = database.execute("SELECT sums FROM passes").fetchone()
+        database.execute("UPDATE passes SET sums = ?", [(np.frombuffer(sums) * 2).tobytes()])
+    if damage == "cut":
+        path.write_bytes(path.read_bytes()[:5000])
+    assert_array_equal(clone(model).fit(X, checkpoint=path).history_, model.fit(X).history_)

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import latentia as lt
@@ -109,3 +110,37 @@ def test_batches_of_sequences(kind, rng):
     best = lt.GaussianHMM(2, random_state=0).fit(parts).log_likelihood_
     for streamed in (model, truth):
         assert (best - streamed.score(parts)) / sum(map(len, parts)) < 0.005
+
+
+@pytest.mark.parametrize("kind", [lt.GaussianMixture, lt.KMeans])
+def test_a_cluster_that_comes_late_in_the_first_rows_is_found(kind, rng):
+    X, model = rng.normal(np.repeat([0, 9, 18], 250))[:, None], kind(3, random_state=0)
+    for batch in np.split(X, 10):
+        model.partial_fit(batch)
+    assert_array_equal(model.predict(X), np.repeat([0, 1, 2], 250))
+
+
+def test_first_batches_may_differ_in_form(rng):
+    X, model = np.round(clusters(rng, 900)), lt.GaussianMixture(3, random_state=0)
+    first, second, third = np.split(X, [50, 300])
+    model.partial_fit(pl.DataFrame(first.astype(int), ["a", "b", "c"]))
+    model.partial_fit(pl.DataFrame(second[:, ::-1], ["c", "b", "a"]))
+    with pytest.raises(ValueError, match="infinity in row 0"):
+        model.partial_fit(pl.DataFrame({"a": [np.inf], "b": [0], "c": [0]}))
+    model.partial_fit(pd.DataFrame(third[:100], columns=["a", "b", "c"]))
+    with pytest.warns(UserWarning, match="matched by position"):
+        model.partial_fit(np.vstack([third[100:], X]))
+    whole = lt.GaussianMixture(3, random_state=0).fit(np.vstack([X, X]))
+    assert_allclose(model.log_likelihood_, whole.log_likelihood_)
+
+
+def test_a_stream_keeps_its_sequence_column_and_learns_new_starts(rng):
+    def batch(states):
+        y = rng.normal(2.5 * np.tile(np.repeat(states, 10), 20))
+        return pd.DataFrame({"who": np.arange(len(y)) // (10 * len(states)), "y": y})
+
+    model = lt.GaussianHMM(2, random_state=0)
+    model.partial_fit(batch([0, 1, 0, 1, 0, 1]), sequence="who")
+    model.partial_fit(later := batch([1, 0]))
+    assert model.score(later) == model.score(later, sequence="who")
+    assert_allclose(model.startprob_, 0.5, atol=0.25)

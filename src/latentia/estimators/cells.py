@@ -18,6 +18,7 @@ class Cells(NamedTuple):
     matrix: Array | None = None  # all of it, if it is an array of floats
     declared: frozenset[Any] = frozenset()  # the columns whose type is categorical
     positions: Any = None  # the rows' numbers, if they are only some of the table's
+    clocks: frozenset[Any] = frozenset()  # the columns that count the time in sequences
 
 
 def cells(X: Any, wanted: list[Any] | None = None) -> Cells:

@@ -2,6 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 import narwhals as nw
@@ -20,6 +21,7 @@ from latentia.models.stepwise import Memory
 
 _FIRST_ROWS = 30_000  # are kept, since stepwise EM never leaves the maximum that it starts near
 _GROWTH = 4  # from one search of them to the next
+_SHIFT = 0.1  # in the components' shares, beyond chance, that calls for a search at once
 _SIMULATED_ROWS = 100_000
 
 
@@ -44,8 +46,9 @@ class Online(ABC):
 
     n_threads: int | None
     fit: Any
-    _n_first: int
-    _n_searched: int
+    labels_: Any
+    _searched: Array  # how many rows of the last search each component took
+    _since: Array  # and how many of those that came after
 
     @abstractmethod
     def _fitted(self) -> tuple[Any, Any]: ...
@@ -71,15 +74,23 @@ class Online(ABC):
         try:
             with warnings.catch_warnings(action="error", category=inputs.DataWarning):
                 batch = self._new_rows(kept)
-        except (ValueError, inputs.DataWarning):
-            if _columns(kept.X) != _columns(first[0].X):
-                raise
-            return self._search([*first, kept])  # a new category or class is still welcome
-        if self._n_first + len(batch.X) >= min(_GROWTH * self._n_searched, _FIRST_ROWS):
+        except inputs.DataWarning:  # a new category is still welcome
+            return self._search([*first, kept])
+        except ValueError as error:
+            if _columns(kept.X) == _columns(first[0].X):
+                with suppress(ValueError):  # and so is a class, or a column that starts to vary
+                    return self._search([*first, kept])
+            raise error
+        searched = self._searched.sum()
+        if searched + self._since.sum() + len(batch.X) >= min(_GROWTH * searched, _FIRST_ROWS):
             return self._search([*first, kept])
         self._step(batch)
-        self._first, self._n_first = [*first, kept], self._n_first + len(batch.X)
-        return self
+        self._first, self._since = [*first, kept], self._since + self._census()
+        return self._search(self._first) if _has_shifted(self._searched, self._since) else self
+
+    def _census(self) -> Array:
+        """Noise comes first."""
+        return np.bincount(self.labels_ + 1, minlength=1 + self._fitted()[0].k)
 
     def _plain(self, X: Any, **roles: Any) -> Kept:
         if nw.dependencies.is_into_dataframe(X):
@@ -95,7 +106,8 @@ class Online(ABC):
     def _search(self, first: list[Kept]) -> Self:
         X, roles = _joined(first)
         self.fit(X, **roles)
-        self._n_first = self._n_searched = len(X)
+        self._searched = self._census()
+        self._since = 0 * self._searched
         self._first = first if len(X) < _FIRST_ROWS else []
         return self
 
@@ -141,11 +153,24 @@ def _columns(X: Any) -> Any:
     return sorted(map(str, X.columns)) if hasattr(X, "columns") else np.shape(X)[1:]
 
 
+def _has_shifted(before: Array, since: Array) -> bool:
+    """Do the new rows fall so differently that they may hold a cluster which the others lack?"""
+    moved = np.abs(since / since.sum() - before / before.sum()).sum() / 2
+    return since.sum() >= before.sum() / 4 and moved > _SHIFT + np.sqrt(len(since) / since.sum())
+
+
+def _like(X: Any, first: Any) -> Any:
+    """A table in the library of the `first`, if that is a data frame."""
+    if type(X) is type(first) or not nw.dependencies.is_into_dataframe(first):
+        return X
+    frame, own = (nw.from_native(T, eager_only=True, pass_through=True) for T in (first, X))
+    columns = [own[name].to_list() for name in frame.columns] if own is not X else X.T.tolist()
+    named = dict(zip(frame.columns, columns, strict=True))
+    return nw.from_dict(named, backend=frame.implementation).to_native()
+
+
 def _joined(batches: list[Kept]) -> tuple[Any, dict[str, Any]]:
-    tables, roles = [batch.X for batch in batches], {}
-    if nw.dependencies.is_into_dataframe(tables[0]):
-        frames = [nw.from_native(table, eager_only=True) for table in tables]
-        tables = [frame[:, frames[0].columns].to_native() for frame in frames]
+    tables, roles = [_like(batch.X, batches[0].X) for batch in batches], {}
     for role, otherwise in (("sample_weight", 1.0), ("labels", None), ("lengths", None)):
         if any(getattr(batch, role) is not None for batch in batches):
             pieces = ((getattr(batch, role), len(batch.X)) for batch in batches)

@@ -52,6 +52,9 @@ def plan(table: Cells, family: Any, sample_weight: Any = None) -> Encoding:
     kinds = {
         name: _kind(name, columns[name], name in table.declared, repeats, steps) for name in free
     }
+    modelled = {name for name, kind in kinds.items() if kind in ("continuous", "categorical")}
+    if blocks or modelled - table.clocks:
+        kinds |= dict.fromkeys(modelled & table.clocks, "time")
     for default, kind in ((Gaussian(), "continuous"), (Categorical(), "categorical")):
         if group := [name for name in free if kinds[name] == kind]:
             blocks.append((default, group))

@@ -32,12 +32,19 @@ class TableMethods(LatentMethods):
     def _plan(self, table: Cells, sample_weight: Any) -> Encoding:
         return planning.plan(table, self.family, sample_weight)
 
-    def _most_values(self) -> int:
-        """How many of a column's distinct values `_plan` may need to see."""
-        return planning.most_values(getattr(self, "family", None))
+    def _preview(self, X: Any) -> Cells:
+        """The cells on which `_plan` decides."""
+        return self._pilot(X) if isinstance(X, Source) else cells(X)
+
+    def _pilot(self, source: Source) -> Cells:
+        return loading.pilot(source, planning.most_values(getattr(self, "family", None)))
 
     def _prepare(self, X: Any, sample_weight: Any, labels: Any, sums: bool) -> Training:
-        table = loading.pilot(X, self._most_values()) if isinstance(X, Source) else cells(X)
+        return self._measure(X, self._preview(X), sample_weight, labels, sums)
+
+    def _measure(
+        self, X: Any, table: Cells, sample_weight: Any, labels: Any, sums: bool
+    ) -> Training:
         plan = self._plan(table, sample_weight)
         droppable = [
             isinstance(f, Gaussian) and not (f.given or f.prior)

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import logsumexp
 
 from latentia.data.batch import BEGINS, FOLLOWS, Batch
 from latentia.engine import Array, Data, trees
@@ -19,10 +21,11 @@ from latentia.models.latent import Latent
 
 _FITTING_CUT, _PREDICTING_CUT = 1e-20, 1e-150  # smaller posteriors are zero
 _NO_WEIGHTS = np.empty(0)
+_LONG, _SLAB = 1 << 19, 1 << 16  # steps: more than the first are scored so many at a time
 
 
 class HMMParams(NamedTuple):
-    weights: Array  # (..., K): each state's share of the steps, which follows from the rest
+    weights: Array  # (..., K): each state's share of the steps, in the last E-step
     components: Any  # the family's parameters
     start: Array  # (..., K)
     transitions: Array  # (..., K, K): from the row's state to the column's
@@ -123,6 +126,20 @@ class HMM(CompleteChain, Latent):
         )
         return params._replace(start=start, transitions=transitions)
 
+    def receptive(self, params: HMMParams, stats: HMMStats) -> HMMParams:
+        """With one more start, and one more move from each state, spread over all outcomes.
+
+        A stream would otherwise need hundreds of batches to learn a move that its first rows lack.
+        """
+        start, transitions = (
+            chances.guess(values * counts.sum(axis=-1, keepdims=True), 0)
+            for chances, values, counts in (
+                (self.start, params.start, stats.start),
+                (self.transitions, params.transitions, stats.transitions),
+            )
+        )
+        return params._replace(start=start, transitions=transitions)
+
     def to_vector(self, params: HMMParams) -> Array:
         """For each state in turn: its start, its transitions, and its component."""
         parts = (
@@ -188,6 +205,8 @@ class HMM(CompleteChain, Latent):
         return (scores - np.log(np.exp(scores).sum(axis=0))).T, log_likelihood
 
     def log_likelihood(self, params: HMMParams, batch: Batch) -> float:
+        if len(batch.X) > _LONG:
+            return self._slab_by_slab(params, batch)
         batch, chain = self.with_memo(batch), self._chain(params, batch)
         if chain.transitions.min() > 0:
             found, lost = chains.forward(
@@ -249,6 +268,35 @@ class HMM(CompleteChain, Latent):
             ):
                 sums[start] = exact
         return shares, counts if shares.ndim > 2 else trees.take(counts, 0)
+
+    def _slab_by_slab(self, params: HMMParams, batch: Batch) -> float:
+        """The log-likelihood, in a memory that does not grow with the sequences."""
+        n, begins = len(batch.X), np.append(batch.beginnings(), len(batch.X))
+        cuts = np.arange(0, n, _SLAB)
+        total, log_next = 0.0, np.zeros(self.k)
+        for first, stop in pairwise(np.unique([*cuts, *begins[begins.searchsorted(cuts)], n])):
+            slab = self.with_memo(batch.rows(slice(first, stop)))
+            if not slab.total_weight:
+                continue
+            chain = self._chain(params, slab)
+            logs = _logs(chain, 0)
+            if np.asarray(batch.firsts)[first] == FOLLOWS:  # then all of it is one sequence's
+                firsts = np.zeros_like(chain.firsts)
+                firsts[0] = BEGINS
+                chain = chain._replace(firsts=firsts, start=np.exp(log_next)[None])
+                logs = logs._replace(firsts=firsts, start=log_next)
+            scores = self.family.log_prob(params.components, slab)
+            found, lost = chains.forward(scores[None], chain)
+            if lost.any():
+                scores = self.family.log_prob(params.components, slab)
+                total, last = total + paths.forward(scores, logs, False), scores[:, -1]
+            else:
+                total, last = total + found[0], np.log(scores[:, -1] + 1e-300)
+            if not np.isfinite(total := total + self.family.log_base(slab)):
+                return -np.inf
+            if np.isfinite(last.max()):
+                log_next = logsumexp((last - logsumexp(last))[:, None] + logs.transitions, axis=0)
+        return float(total)
 
     def _in_logs(
         self, params: HMMParams, batch: Batch, best: bool, log_start: Array | None = None

@@ -25,7 +25,10 @@ class Memory(NamedTuple):
 
 def step(model: Any, data: Data, weight: float, memory: Memory) -> Memory:
     """Take in a batch of this total weight."""
-    stats, log_likelihood = data.sum(partial(model.e_step, memory.params))
+    params = memory.params
+    if hasattr(model, "receptive"):
+        params = model.receptive(params, memory.stats)
+    stats, log_likelihood = data.sum(partial(model.e_step, params))
     if not np.isfinite(log_likelihood):
         raise ValueError("The model gives this batch no probability, so it cannot learn from it.")
     seen = memory.seen + weight

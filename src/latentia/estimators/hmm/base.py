@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import narwhals as nw
 import numpy as np
@@ -16,13 +16,14 @@ from latentia.data.memory import InMemory
 from latentia.data.rows import Passes
 from latentia.engine import Array, Data
 from latentia.estimators import inputs, loading
+from latentia.estimators.cells import Cells
 from latentia.estimators.hmm import sequences
 from latentia.estimators.hmm.sequences import Sequences
 from latentia.estimators.hmm.setup import HMMSetup, read_chances, read_probabilities
 from latentia.estimators.inputs import row_name
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
 from latentia.estimators.online import Kept
-from latentia.estimators.sources import Source, open_table
+from latentia.estimators.sources import Part, Source
 from latentia.estimators.table_methods import TableMethods
 from latentia.estimators.training import Training
 from latentia.families.chances import Chances
@@ -70,6 +71,7 @@ class SequenceEstimator(TableMethods):
     transmat_: Array
     _model: HMM
     _params: HMMParams
+    _sequence: Any = None  # the column that named the sequences in the fit
 
     @abstractmethod
     def _given(self) -> dict[str, Array]:
@@ -86,12 +88,13 @@ class SequenceEstimator(TableMethods):
     def _open(
         self, X: Any, *, take: bool = False, lengths: Any = None, sequence: Any = None, **roles: Any
     ) -> tuple[Any, dict[str, Any]]:
-        X, roles = super()._open(X, take=take, **roles)
+        X, roles = sequences.take_columns(X, roles, take)
+        X, roles = super()._open(X, take=take, needed=sequence, **roles)
         if not isinstance(X, Source):
             return X, roles | {"lengths": lengths, "sequence": sequence}
         if X.lengths is None:
-            if not take and lengths is None and sequence is None:
-                sequence = self._usual_column(X.first().X)
+            if not take and lengths is None and sequence is None and self._sequence is not None:
+                sequence = self._sequence if self._sequence in X.first(_columns) else None
             X = sequences.divide(X, lengths, sequence, take)
         return X, roles
 
@@ -100,13 +103,17 @@ class SequenceEstimator(TableMethods):
     ) -> Training:
         if isinstance(X, Source):
             given = Sequences(None, np.asarray(X.lengths), column=X.sequence)
-            return replace(super()._prepare(X, None, None, sums), sequences=given)
+            training = self._measure(X, self._cells(X, given), None, None, sums)
+            return replace(training, sequences=given)
         given = sequences.read(X, layout.get("lengths"), layout.get("sequence"), self._width())
         weights, labels = given.weights(sample_weight), given.labels(labels)
-        training = super()._prepare(given.cells, weights, labels, sums)
+        training = self._measure(X := given.cells, self._cells(X, given), weights, labels, sums)
         assert isinstance(training.batch, Batch)
         batch = given.arrange(training.batch)
         return replace(training, batch=batch, sequences=given._replace(table=None))
+
+    def _cells(self, X: Any, given: Sequences) -> Cells:
+        return self._preview(X)
 
     def _setup(self, training: Training) -> HMMSetup:
         return HMMSetup(self, training)
@@ -143,6 +150,11 @@ class SequenceEstimator(TableMethods):
     def _record(self, model: Any, outcome: Outcome, training: Training) -> None:
         super()._record(model, outcome, training)
         self.labels_ = training.sequences.restore(self.labels_)
+        # The last M-step's shares belong to the parameters before it.
+        visits = self._memory.stats.counts
+        self._params = self._params._replace(weights=visits / visits.sum())
+        self._memory = self._memory._replace(params=self._params)
+        self.occupancy_ = self._params.weights.copy()
         scale = training.sample.table_rows / training.batch.total_weight
         leaving = self._memory.stats.transitions.sum(axis=1) * scale
         stuck = [str(state) for state in np.flatnonzero(leaving < 0.5)]
@@ -174,20 +186,13 @@ class SequenceEstimator(TableMethods):
 
     def _sequences(self, X: Any, lengths: Any, sequence: Any) -> Sequences:
         self._fitted()
-        if isinstance(X := open_table(X)[0], Source):
-            raise ValueError(
-                "This method needs its rows in memory. Give it the sequences it needs."
-            )
-        if lengths is None and sequence is None:
-            sequence = self._usual_column(X)
-        return sequences.read(X, lengths, sequence, self.n_features_in_)
+        return self._as_before(X, lengths, sequence, self.n_features_in_)
 
-    def _usual_column(self, X: Any) -> Any:
-        """The column that named the sequences in the fit, if `X` has it."""
-        if (column := getattr(self, "_sequence", None)) is None:
-            return None
-        frame = nw.from_native(X, eager_only=True, pass_through=True)
-        return column if column in getattr(frame, "columns", ()) else None
+    def _as_before(self, X: Any, lengths: Any, sequence: Any, width: int | None) -> Sequences:
+        """By default, the column that named the sequences in the fit does so again."""
+        if lengths is None and sequence is None and self._sequence is not None:
+            sequence = self._sequence if self._sequence in _columns(Part(X, {})) else None
+        return sequences.read(X, lengths, sequence, width)
 
     def _steps(
         self, X: Any, lengths: Any, sequence: Any, labels: Any = None, sample_weight: Any = None
@@ -214,10 +219,16 @@ class SequenceEstimator(TableMethods):
         X, roles = self._open(X, sample_weight=sample_weight, labels=labels, **layout)
         return self._passes(X) if isinstance(X, Source) else self._steps(X, **roles).data
 
+    def _partial_fit(self, X: Any, **roles: Any) -> Self:
+        sequence = roles["sequence"]
+        column = self._sequence if sequence is None or np.ndim(sequence) else sequence
+        super()._partial_fit(X, **roles)
+        self._sequence = column  # a search of the first rows knows only their lengths
+        return self
+
     def _plain(self, X: Any, **roles: Any) -> Kept:
-        layout, width = (roles["lengths"], roles["sequence"]), self._width()
-        fitted = hasattr(self, "_model")
-        given = self._sequences(X, *layout) if fitted else sequences.read(X, *layout, width)
+        width = getattr(self, "n_features_in_", None) if self._is_built() else self._width()
+        given = self._as_before(X, roles["lengths"], roles["sequence"], width)
         weights, labels = given.weights(roles["sample_weight"]), given.labels(roles["labels"])
         kept = super()._plain(given.cells, sample_weight=weights, labels=labels)
         return kept.ordered(given.order)._replace(lengths=given.lengths)
@@ -229,3 +240,7 @@ class SequenceEstimator(TableMethods):
         rng = np.random.default_rng(0)
         drawn = Batch(np.vstack([model.sample(params, n, rng)[0] for n in lengths]))
         return loading.in_sequences(drawn, lengths)
+
+
+def _columns(part: Part) -> list[Any]:
+    return list(getattr(nw.from_native(part.X, eager_only=True, pass_through=True), "columns", ()))

@@ -1,7 +1,9 @@
 """hmmlearn's interface: parameters are attributes that users may assign, and letters name them."""
 
+import warnings
 from abc import abstractmethod
 from collections import deque
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,14 +14,18 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from latentia.data.columns import Columns
 from latentia.data.redundancy import Redundancy
 from latentia.engine import Array
+from latentia.estimators import inputs
 from latentia.estimators.cells import Cells
 from latentia.estimators.encoding import Encoding
 from latentia.estimators.hmm.base import CHAIN_CONSTRAINTS
 from latentia.estimators.hmm.methods import SequenceMethods
-from latentia.estimators.hmm.setup import read_probabilities
+from latentia.estimators.hmm.setup import HMMSetup, read_probabilities
+from latentia.estimators.training import Training
+from latentia.families import Gaussian
 from latentia.families.base import Parametric
 from latentia.families.family import Block
 from latentia.families.product import Product
+from latentia.families.structures import Structure
 from latentia.models.hmm import HMM, HMMParams
 
 CLASSIC_CONSTRAINTS: dict[str, Any] = CHAIN_CONSTRAINTS | {
@@ -32,6 +38,7 @@ CLASSIC_CONSTRAINTS: dict[str, Any] = CHAIN_CONSTRAINTS | {
 }
 _TOL_PER_ROW = 1e-9
 _CHAIN = {"startprob_", "transmat_"}
+_UNIFORM = _CHAIN | {"weights_"}  # if they are neither fitted nor assigned
 
 
 class Monitor(NamedTuple):
@@ -39,6 +46,7 @@ class Monitor(NamedTuple):
 
     tol: float | None
     n_iter: int
+    verbose: bool
     iter: int
     history: deque[float]
     converged: bool
@@ -51,6 +59,7 @@ class ClassicHMM(SequenceMethods):
     verbose_interval = 1
     _limit_name = "n_iter"
     _letters: ClassVar[dict[str, str]] = {"startprob_": "s", "transmat_": "t"}
+    _setup_kind: ClassVar[type[HMMSetup]] = HMMSetup
     _sized_by: ClassVar[str]  # the attribute whose last axis runs over the columns
 
     @abstractmethod
@@ -76,8 +85,13 @@ class ClassicHMM(SequenceMethods):
 
     @property
     def monitor_(self) -> Monitor:
-        history = deque(self.history_.tolist())
-        return Monitor(self.tol, self.n_iter, self.n_iter_, history, self.converged_)
+        history, converged = getattr(self, "history_", ()), getattr(self, "converged_", False)
+        steps = deque(map(float, history))
+        return Monitor(self.tol, self.n_iter, self.verbose, len(steps), steps, converged)
+
+    @monitor_.setter
+    def monitor_(self, _: Any) -> None:
+        raise AttributeError("monitor_ only records a fit. Steer it with tol and n_iter.")
 
     def _given(self) -> dict[str, Array]:
         return self._assigned(self._kept() & _CHAIN, 0)
@@ -110,15 +124,51 @@ class ClassicHMM(SequenceMethods):
         return shape[-1]
 
     def _plan(self, table: Cells, sample_weight: Any) -> Encoding:
+        """The family has no starting values yet, so that redundant columns can be left out."""
         names, kept = list(table.columns), self._kept()
-        if lacking := sorted(self._fixed() - kept - _CHAIN):
+        if lacking := sorted(self._fixed() - kept - _UNIFORM):
             letter = self._letters[lacking[0]]
             raise ValueError(
                 f"params lacks {letter!r}, so {lacking[0]} is never fitted. Assign it, and take "
                 f"{letter!r} out of init_params."
             )
-        family = self._family(self._assigned(kept, len(names)), self._fixed(), len(names))
+        self._warn_of_overwriting(kept)
+        before = getattr(self, "_names", None) or []
+        if kept - _CHAIN and table.library is not None and set(before) & set(names):
+            inputs.require_columns(before, names)
+            names = before
+        # Fixed values stay as they are, unless they come from a fit that left columns out.
+        whole = (
+            self._fixed() - _UNIFORM and not getattr(self, "_redundancy", Redundancy(0)).relations
+        )
+        given = self._assigned(kept, len(names)) if whole else {}
+        family = self._family(given, self._fixed(), len(names))
         return Encoding([(family, names)], {}, {}, names, table.library)
+
+    def _warn_of_overwriting(self, kept: set[str]) -> None:
+        lost = [name for name in self._letters if name not in kept and not hasattr(self, "status_")]
+        if lost := [name for name in lost if hasattr(self, name)]:
+            letters = "".join(dict.fromkeys(map(self._letters.__getitem__, lost)))
+            message = f"The fit overwrites {', '.join(lost)}, as init_params has {letters!r}."
+            warnings.warn(message, stacklevel=2)
+
+    def _setup(self, training: Training) -> HMMSetup:
+        """Each candidate of a selection has a family of its own."""
+        assert training.encoding is not None
+        ((planned, names),) = training.encoding.blocks
+        family = self._started(planned, training)
+        encoding = replace(training.encoding, blocks=[(family, names)])
+        setup = self._setup_kind(self, replace(training, encoding=encoding))
+        if isinstance(family, Gaussian):
+            sizes = self.n_components * family.per_component, training.batch.shape[1]
+            setup.structure = Structure.named(self.covariance_type).simplest(*sizes)
+        return setup
+
+    def _started(self, planned: Any, training: Training) -> Parametric:
+        """The family with the assigned values, over the columns that are fitted."""
+        redundancy = training.redundancy
+        given = self._narrowed(self._assigned(self._kept(), redundancy.n_columns), redundancy)
+        return self._family(given, self._fixed(), len(redundancy.kept))
 
     def _show(self, model: Any, params: Any) -> None:
         super()._show(model, params)
@@ -159,7 +209,14 @@ class ClassicHMM(SequenceMethods):
 
     def _narrowed(self, given: dict[str, Array], redundancy: Redundancy) -> dict[str, Array]:
         """The attributes without the columns that the fit left out."""
-        return given
+        narrowed = dict(given)
+        for name in given.keys() & {"means_", "means_posterior_"}:
+            narrowed[name] = given[name][..., redundancy.kept]
+        for name in given.keys() & {"covars_", "scale_posterior_"}:
+            spreads = given[name][..., redundancy.kept]
+            diagonal = Structure.named(self.covariance_type).diagonal
+            narrowed[name] = spreads if diagonal else spreads[..., redundancy.kept, :]
+        return narrowed
 
     def _table(self, X: Array, decode: bool = True) -> Array:
         return X

@@ -1,7 +1,7 @@
 """HMMs for symbols and counts, with hmmlearn's interface."""
 
 import warnings
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -10,13 +10,16 @@ from sklearn.utils._param_validation import Interval
 from latentia.data.batch import Batch
 from latentia.data.redundancy import Redundancy
 from latentia.engine import Array
-from latentia.estimators import inputs
+from latentia.estimators import inputs, loading
 from latentia.estimators.cells import Cells
 from latentia.estimators.encoding import Encoding
 from latentia.estimators.hmm.classic import CLASSIC_CONSTRAINTS, ClassicHMM, split_values
 from latentia.estimators.hmm.setup import read_chances, read_probabilities, read_weight
 from latentia.estimators.inputs import DataWarning, row_name
+from latentia.estimators.sources import Source
+from latentia.estimators.training import Training
 from latentia.families import Multinomial, Poisson
+from latentia.families.base import Parametric
 from latentia.families.chances import LEAST
 from latentia.families.symbols import Symbols
 
@@ -118,8 +121,9 @@ class CategoricalHMM(_Counting):
 
     _assigned_width = _width
 
-    def _most_values(self) -> int:
-        return MOST_SYMBOLS
+    def _pilot(self, source: Source) -> Cells:
+        """A symbol needs its place even if its sequence has no weight."""
+        return loading.pilot(source.with_roles(sample_weight=None), MOST_SYMBOLS)
 
     def _plan(self, table: Cells, sample_weight: Any) -> Encoding:
         if len(table.columns) != 1:
@@ -128,16 +132,25 @@ class CategoricalHMM(_Counting):
                 "Use HMM for several, or MultinomialHMM for counts."
             )
         name, column = next(iter(table.columns.items()))
-        if column is None or column.dtype == object:
+        if column is not None and column.dtype == object:  # booleans, or declared categories
+            codes, found = inputs.factorise(column)
+            found = [np.nan if inputs.is_missing(value) else value for value in found]
+            numeric = all(isinstance(value, Real | np.bool_) for value in found)
+            column = np.array(found, float)[codes] if numeric else None
+        if column is None:
             raise ValueError(f"Column {name!r} does not hold numbers. Use HMM for text.")
         assigned = "emissionprob_" in self._kept()
         most = self.n_features if assigned else self._n_features
         highest = np.fmax.reduce(column, initial=0)
         if highest >= (limit := most or MOST_SYMBOLS):
-            where = row_name.get()(int((column >= limit).argmax()))
+            where = _first_row(table, column >= limit)
             raise ValueError(f"Symbols go from 0 to {limit - 1}, but {where} is past that.")
         self._n_symbols = most or int(highest) + 1
         return super()._plan(table, sample_weight)
+
+    def _started(self, planned: Any, training: Training) -> Parametric:
+        self._n_symbols = planned.chances.shape[-1]  # another candidate may have made the plan
+        return super()._started(planned, training)
 
     def _read_emission(self, name: str, values: Any, d: int) -> Array:
         if self.n_features > MOST_SYMBOLS:
@@ -328,11 +341,13 @@ class MultinomialHMM(_Counting):
         plan = super()._plan(table, sample_weight)
         if self.n_trials is not None:
             totals = plan.encode(table).X.sum(axis=1)
-            wrong = np.abs(totals - read_weight(self.n_trials, totals.shape, "n_trials")) > 0
+            trials = np.asarray(self.n_trials)
+            if table.positions is not None and trials.size > table.positions[-1]:
+                trials = trials[table.positions]
+            wrong = np.abs(totals - read_weight(trials, totals.shape, "n_trials")) > 0
             if wrong.any():
-                row = int(wrong.argmax())
-                where = row_name.get()(row)
-                raise ValueError(f"The counts in {where} add up to {totals[row]:g}, not n_trials.")
+                where, total = _first_row(table, wrong), totals[wrong][0]
+                raise ValueError(f"The counts in {where} add up to {total:g}, not n_trials.")
         return plan
 
     def _read_emission(self, name: str, values: Any, d: int) -> Array:
@@ -345,3 +360,8 @@ class MultinomialHMM(_Counting):
 
     def _emissions(self, params: Any, redundancy: Redundancy) -> dict[str, Array]:
         return {"emissionprob_": params.probabilities}
+
+
+def _first_row(table: Cells, marked: Array) -> str:
+    row = marked.argmax()
+    return row_name.get()(int(row if table.positions is None else table.positions[row]))

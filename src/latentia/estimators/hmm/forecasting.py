@@ -1,5 +1,6 @@
 """Looking ahead from the last step, and following a sequence as it arrives."""
 
+from copy import copy
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import narwhals as nw
@@ -63,8 +64,9 @@ class Tracker:
     """
 
     def __init__(self, estimator: "SequenceMethods") -> None:
-        self._estimator = estimator
         self._model, self._params = estimator._fitted()
+        self._estimator = copy(estimator)  # which may be fitted again meanwhile
+        self._estimator.__dict__.pop("labels_", None)
         with np.errstate(divide="ignore"):  # logarithms, so that no state is ever lost
             self._next, self._moves = np.log(self._params.start), np.log(self._params.transitions)
         self.probabilities, self.log_likelihood, self.n_steps = self._params.start.copy(), 0.0, 0

@@ -180,13 +180,6 @@ class GaussianHMM(ClassicHMM):
         )
         return checked(prior)
 
-    def _narrowed(self, given: dict[str, Array], redundancy: Redundancy) -> dict[str, Array]:
-        means, spreads = given["means_"], given["covars_"]
-        return {
-            "means_": means[..., redundancy.kept],
-            "covars_": covariances.narrow(spreads, redundancy),
-        }
-
     def _emissions(self, params: Any, redundancy: Redundancy) -> dict[str, Array]:
         structure = Structure.named(self.covariance_type)
         spreads = covariances.widen(params.covariances, redundancy, structure)

@@ -1,11 +1,14 @@
 """The hidden Markov model for any table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 from latentia.engine import Array
+from latentia.estimators.cells import Cells
+from latentia.estimators.hmm import clocks
 from latentia.estimators.hmm.base import CHAIN_CONSTRAINTS
 from latentia.estimators.hmm.methods import SequenceMethods
+from latentia.estimators.hmm.sequences import Sequences
 from latentia.estimators.hmm.setup import read_probabilities
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
 
@@ -18,7 +21,8 @@ class HMM(SequenceMethods):
     n_components : int
         The number of states.
     family, covariance_type
-        What each state emits, as for `Mixture`.
+        What each state emits, as for `Mixture`. A column that counts the time is left out,
+        unless it is given a family.
     startprob_init, transmat_init : array-like, optional
         Starting values. A zero stays zero, so a triangular matrix makes a left-to-right model.
     fixed : sequence of str, optional
@@ -101,6 +105,11 @@ class HMM(SequenceMethods):
         self.accelerate = accelerate
         self.random_state = random_state
         self.n_threads = n_threads
+
+    def _cells(self, X: Any, given: Sequences) -> Cells:
+        table = self._preview(X)
+        chooses = self.family is None or isinstance(self.family, Mapping)
+        return table._replace(clocks=clocks.find(X, table, given)) if chooses else table
 
     def _given(self) -> dict[str, Array]:
         k = self.n_components

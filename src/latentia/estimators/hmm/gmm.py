@@ -149,12 +149,6 @@ class GMMHMM(ClassicHMM):
         weights = read_weight(self.means_weight, (k, m), "means_weight")
         return checked(GaussianPrior(means, weights, scatter, rows))
 
-    def _narrowed(self, given: dict[str, Array], redundancy: Redundancy) -> dict[str, Array]:
-        return given | {
-            "means_": given["means_"][..., redundancy.kept],
-            "covars_": np.stack([covariances.narrow(own, redundancy) for own in given["covars_"]]),
-        }
-
     def _emissions(self, params: Any, redundancy: Redundancy) -> dict[str, Array]:
         kind = self.covariance_type
         spreads = (

@@ -4,13 +4,15 @@ from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
+
 from latentia.data.batch import Batch
 from latentia.data.memory import InMemory
 from latentia.engine import Array
 from latentia.estimators import inputs, summary
 from latentia.estimators.hmm.base import DECODERS, SequenceEstimator
 from latentia.estimators.hmm.forecasting import Forecast, Tracker, forecast
-from latentia.estimators.sources import by_parts
+from latentia.estimators.sources import Source, by_parts, on_part
 from latentia.models import criteria, imputation, markov
 from latentia.models.hmm import HMM, HMMParams
 
@@ -45,6 +47,7 @@ class SequenceMethods(SequenceEstimator):
             such as the target that a pipeline passes here, is ignored.
         sample_weight : array-like, optional
             How many times each sequence counts: a value for each sequence, or for each row.
+            With `sequence`, it may also be a dict or a pandas series by the sequences' names.
         sequence : column name or array-like of shape (n,), optional
             Says which sequence each row is in. A sequence's rows need not be adjacent. The other
             methods use the same column when their data frame has it.
@@ -101,7 +104,10 @@ class SequenceMethods(SequenceEstimator):
         self, X: Any, lengths: Any = None, *, sequence: Any = None, labels: Any = None
     ) -> tuple[float, Array]:
         """The total log-likelihood, and `predict_proba`."""
-        steps = self._steps(X, lengths, sequence, labels)
+        X, roles = self._open(X, lengths=lengths, sequence=sequence, labels=labels)
+        if isinstance(X, Source):
+            return self.score(X), self.predict_proba(X)
+        steps = self._steps(X, **roles)
         return steps.each(steps.model.smoothed)[::-1]
 
     @by_parts
@@ -135,7 +141,11 @@ class SequenceMethods(SequenceEstimator):
         """
         if (algorithm := algorithm or self.algorithm) not in DECODERS:
             raise ValueError(f"algorithm must be 'viterbi' or 'map', not {algorithm!r}.")
-        steps = self._steps(X, lengths, sequence, labels)
+        X, roles = self._open(X, lengths=lengths, sequence=sequence, labels=labels)
+        if isinstance(X, Source):
+            joint, path = (on_part(self, "_decoded", X, algorithm=algorithm, at=i) for i in (0, 1))
+            return sum(X.survey(joint)), X.apply(path)
+        steps = self._steps(X, **roles)
         if algorithm == "viterbi":
             return steps.each(steps.model.decode)[::-1]
         path = steps.each(steps.model.smoothed)[0].argmax(axis=1)
@@ -161,7 +171,10 @@ class SequenceMethods(SequenceEstimator):
         random_state: Any = None,
     ) -> Array:
         """Paths (n_paths, n) drawn from their distribution given `X`."""
-        steps = self._steps(X, lengths, sequence, labels)
+        X, roles = self._open(X, lengths=lengths, sequence=sequence, labels=labels)
+        if isinstance(X, Source):
+            raise ValueError("sample_paths needs its rows in memory. Give it fewer sequences.")
+        steps = self._steps(X, **roles)
         count, rng = inputs.read_count(n_paths, "n_paths"), self._generator(random_state)
         steps = steps._replace(data=InMemory(steps.data.batch, 0))  # one stream of random numbers
         return steps.each(partial(steps.model.draw_paths, count=count, rng=rng))[0].T
@@ -188,11 +201,13 @@ class SequenceMethods(SequenceEstimator):
         sequence: Any = None,
         labels: Any = None,
     ) -> Forecast:
-        """The states and values of the `steps` that follow each sequence."""
-        given = self._steps(X, lengths, sequence, labels)
-        ends = [given.sequences.row(end - 1) for end in given.sequences.lengths.cumsum()]
-        now = given.each(given.model.filtered)[0][ends]
-        return forecast(self, now @ given.params.transitions, steps)
+        """The states and values of the `steps` that follow each sequence, in the order in which
+        the sequences first appear.
+        """
+        X, roles = self._open(X, lengths=lengths, sequence=sequence, labels=labels)
+        if isinstance(X, Source):
+            return forecast(self, np.vstack(X.survey(on_part(self, "_next", X))), steps)
+        return forecast(self, self._next(X, **roles), steps)
 
     def tracker(self) -> Tracker:
         """A filter for live data, which takes one step at a time."""
@@ -218,6 +233,15 @@ class SequenceMethods(SequenceEstimator):
     def dwell_times(self) -> Array:
         """The mean number of steps in a stay in each state; infinite if it is never left."""
         return markov.dwell_times(self._read_chain()[1])
+
+    def _decoded(self, X: Any, at: int, **arguments: Any) -> Any:
+        return self.decode(X, **arguments)[at]
+
+    def _next(self, X: Any, lengths: Any, sequence: Any = None, labels: Any = None) -> Array:
+        """The states' probabilities at the step after each sequence."""
+        steps = self._steps(X, lengths, sequence, labels)
+        ends = [steps.sequences.row(end - 1) for end in steps.sequences.lengths.cumsum()]
+        return steps.each(steps.model.filtered)[0][ends] @ steps.params.transitions
 
     def _describe(self, notes: bool) -> str:
         params = self._fitted()[1]

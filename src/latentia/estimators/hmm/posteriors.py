@@ -57,10 +57,14 @@ class VariationalSetup(PruningSetup, HMMSetup):
         model: Any = self.model
         self.model = replace(model, n_rows=training.sample.table_rows)
 
+    def _bounded(self) -> None:
+        """The evidence bound is finite under any prior."""
+
 
 class PosteriorMethods(ClassicHMM):
     """The fit has a `VariationalHMM`, and all other methods have its predictive model."""
 
+    _setup_kind = VariationalSetup
     startprob_: Any = PosteriorMean()
     transmat_: Any = PosteriorMean()
 
@@ -84,9 +88,6 @@ class PosteriorMethods(ClassicHMM):
         self, X: Any, sample_weight: Any, labels: Any, sums: bool, **layout: Any
     ) -> Training:
         return weighed(super()._prepare(X, sample_weight, labels, sums, **layout))
-
-    def _setup(self, training: Training) -> HMMSetup:
-        return VariationalSetup(self, training)
 
     def _prior_of(self, name: str, kept: bool) -> Any:
         """The argument; but where a fit starts from the attributes, the attribute."""

@@ -1,5 +1,6 @@
 """An HMM's arguments, turned into a model and its starts."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from latentia.models.fitting import Outcome
 from latentia.models.hmm import HMM, HMMParams
 
 MOST_STATES = 4096
+_DIRICHLET = ("startprob_prior", "transmat_prior", "emissionprob_prior", "weights_prior")
 
 
 class HMMSetup(FamilySetup):
@@ -43,7 +45,23 @@ class HMMSetup(FamilySetup):
         return self.estimator._limits(self.training.batch.total_weight)
 
     def run(self, init_labels: Any, previous: Any) -> Outcome:
+        if init_labels is None and (bounded := self._bounded()) and self.only_start() is None:
+            found = bounded.run(None, None)
+            outcome = self._climb(trees.take(found.result.fit.params, None))
+            return found._replace(result=outcome.result)
         return super().run(self.training.sequences.steps(init_labels), previous)
+
+    def _bounded(self) -> "HMMSetup | None":
+        """The setup without any Dirichlet parameters below 1, if it has some.
+
+        They make the posterior infinite at every zero, so a search would collect zeros.
+        """
+        own = self.estimator
+        sparse = [name for name in _DIRICHLET if np.min(getattr(own, name, 1)) < 1]
+        if not sparse:
+            return None
+        twin = copy(own).set_params(**{name: np.maximum(getattr(own, name), 1) for name in sparse})
+        return twin._setup(self.training)
 
     def override(self, stack: HMMParams) -> HMMParams:
         return stack._replace(

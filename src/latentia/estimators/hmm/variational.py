@@ -1,7 +1,5 @@
 """HMMs by variational Bayes, with the interface of hmmlearn's ``vhmm``."""
 
-from copy import copy
-from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -14,7 +12,7 @@ from latentia.estimators.conjugate import GivenPrior, complete_prior, require_do
 from latentia.estimators.hmm.classic import CLASSIC_CONSTRAINTS, ClassicHMM, split_values
 from latentia.estimators.hmm.discrete import CategoricalHMM
 from latentia.estimators.hmm.posteriors import PosteriorMean, PosteriorMethods, derived
-from latentia.estimators.hmm.setup import HMMSetup, read_spread
+from latentia.estimators.hmm.setup import read_spread
 from latentia.estimators.training import Training
 from latentia.families.structures import ALIASES, Structure
 from latentia.families.variational_states import GaussianStates, SymbolStates
@@ -158,38 +156,30 @@ class VariationalGaussianHMM(PosteriorMethods):
             scatter = covariances.from_public(values, kind, k, d, name)
             return (scatter.T / self._dof(d)).T if "posterior" in name else scatter
         worth = read_spread(values, (k,), name)
-        if name.startswith("dof"):
-            left_out = len(getattr(self, "_redundancy", Redundancy(d)).relations)
-            require_dof(worth, kind, d - left_out, name)
-            if kind == "tied" and np.ptp(worth):
-                raise ValueError(f"{name} must be one number, as the covariance is tied.")
-        elif not worth.min() > 0:
+        if not worth.min() > 0:
             raise ValueError(f"{name} must be positive.")
+        if name.startswith("dof") and kind == "tied" and np.ptp(worth):
+            raise ValueError(f"{name} must be one number, as the covariance is tied.")
         return worth
 
     def _family(self, given: dict[str, Array], fixed: set[str], d: int) -> GaussianStates:
+        if "dof_posterior_" in given:
+            require_dof(given["dof_posterior_"], self.covariance_type, d, "dof_posterior_")
         names = {f"{part}_posterior_": own for part, (_, own) in _PARTS.items()}
         return GaussianStates(self.covariance_type, **split_values(given, fixed, names))
 
-    def _setup(self, training: Training) -> HMMSetup:
-        assert training.encoding is not None
+    def _started(self, planned: Any, training: Training) -> GaussianStates:
         given = GivenPrior(*(self._given_prior(p, training.redundancy.n_columns) for p in _PARTS))
-        planned, names = training.encoding.blocks[0]
-        family: Any = copy(planned)
+        if given.dof is not None:
+            require_dof(given.dof, self.covariance_type, training.batch.shape[1], "dof_prior")
+        family: Any = super()._started(planned, training)
         structure = Structure.named(self.covariance_type)
         family.conjugate = complete_prior(training, structure, self.n_components, given)
-        encoding = replace(training.encoding, blocks=[(family, names)])
-        return super()._setup(replace(training, encoding=encoding))
+        return family
 
     def _given_prior(self, part: str, d: int) -> Array | None:
         values = self._prior_of(part, f"{part}_posterior_" in self._kept())
         return None if values is None else self._read_emission(f"{part}_prior", values, d)
-
-    def _narrowed(self, given: dict[str, Array], redundancy: Redundancy) -> dict[str, Array]:
-        return given | {
-            "means_posterior_": given["means_posterior_"][:, redundancy.kept],
-            "scale_posterior_": covariances.narrow(given["scale_posterior_"], redundancy),
-        }
 
     def _beliefs(self, family: Any, params: Any, redundancy: Redundancy) -> dict[str, Any]:
         kind = self.covariance_type
