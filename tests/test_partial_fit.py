@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 
 import latentia as lt
 from latentia import families
@@ -144,3 +145,21 @@ def test_a_stream_keeps_its_sequence_column_and_learns_new_starts(rng):
     model.partial_fit(later := batch([1, 0]))
     assert model.score(later) == model.score(later, sequence="who")
     assert_allclose(model.startprob_, 0.5, atol=0.25)
+
+
+@pytest.mark.filterwarnings("ignore:The fit is degenerate", "ignore:Left out", "ignore:No step")
+@pytest.mark.parametrize("kind", [lt.GaussianMixture, lt.KMeans, lt.Mixture, lt.GaussianHMM])
+def test_a_stream_may_begin_with_single_rows(kind, rng):
+    X, model = rng.normal(np.resize([0, 9], (2, 100)).T), kind(2, random_state=0)
+    X[:3, 1] = np.nan
+    with pytest.warns(lt.DataWarning, match="nothing is fitted until more come"):
+        model.partial_fit(X[:1])
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+    for row, message in [([np.inf, 0], "infinity"), ([1, 2, 3], "other columns")]:
+        with pytest.raises(ValueError, match=message):
+            model.partial_fit([row])
+    for row in X[1:]:
+        model.partial_fit(row[None])
+    assert model.n_samples_seen_ == 100
+    assert_array_equal([model.predict([row])[0] for row in X], np.resize([0, 1], 100))

@@ -166,6 +166,8 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
 def _read_target(y: Any, fitted: Array | None = None) -> tuple[Array, Array]:
     if y is None:
         raise ValueError("MixtureClassifier requires y to be passed, but the target y is None.")
+    if isinstance(y, str):
+        raise ValueError(f"y must be the classes themselves, not the name of a column: {y!r}.")
     values = inputs.as_labels(y)
     if values.shape[:1] == (0,):
         raise ValueError("y has no rows (0 samples).")

@@ -35,6 +35,10 @@ class DataWarning(UserWarning):
     """Something in the data affected the fit, and you may want to correct it."""
 
 
+class TooFewRowsError(ValueError):
+    """The rows cannot be fitted, but might be together with more."""
+
+
 def column_name(names: Names, index: int) -> str:
     return str(index) if names is None else repr(names[index])
 

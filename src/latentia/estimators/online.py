@@ -66,9 +66,9 @@ class Online(ABC):
         if isinstance(X, Source):
             raise ValueError("partial_fit takes a batch in memory. fit takes this table whole.")
         kept = self._plain(X, **roles)
-        if not hasattr(self, "n_features_in_") and not self._is_built():
-            return self._search([kept])
         first: list[Kept] = getattr(self, "_first", [])
+        if not hasattr(self, "n_features_in_") and not self._is_built():
+            return self._begin([*first, kept])
         if not first:
             return self._step(self._new_rows(kept))
         try:
@@ -87,6 +87,21 @@ class Online(ABC):
         self._step(batch)
         self._first, self._since = [*first, kept], self._since + self._census()
         return self._search(self._first) if _has_shifted(self._searched, self._since) else self
+
+    def _begin(self, first: list[Kept]) -> Self:
+        """Fit the first rows, or wait for more."""
+        if (columns := _columns(first[-1].X)) != _columns(first[0].X):
+            raise ValueError(f"This batch has other columns than the first: {columns}.")
+        try:
+            return self._search(first)
+        except inputs.TooFewRowsError as error:
+            if sum(len(kept.X) for kept in first) >= _FIRST_ROWS:
+                raise
+            if len(first) == 1:
+                message = f"These rows are kept, but nothing is fitted until more come. {error}"
+                warnings.warn(message, inputs.DataWarning, stacklevel=4)
+        self._first = first
+        return self
 
     def _census(self) -> Array:
         """Noise comes first."""

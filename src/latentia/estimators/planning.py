@@ -61,7 +61,9 @@ def plan(table: Cells, family: Any, sample_weight: Any = None) -> Encoding:
     left_out |= {n: kind for n, kind in kinds.items() if kind not in ("continuous", "categorical")}
     if not blocks:
         found = listing([f"{name!r} ({why})" for name, why in left_out.items()])
-        raise ValueError(f"There is no column to fit (n_samples={rows}). Left out: {found}.")
+        raise inputs.TooFewRowsError(
+            f"There is no column to fit (n_samples={rows}). Left out: {found}."
+        )
     categories = {
         name: _categories(name, columns[name])
         for own, group in blocks

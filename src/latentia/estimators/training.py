@@ -119,7 +119,7 @@ class Training:
                 "each class needs a component."
             )
         if self.classes is not None and len(self.classes) < k and self.fully_labelled:
-            raise ValueError(
+            raise inputs.TooFewRowsError(
                 f"Every row is labelled with one of {len(self.classes)} classes, "
                 f"so {argument}={k} leaves a component without rows."
             )
@@ -128,9 +128,9 @@ class Training:
     def require_rows(self, k: int, argument: str, distinct: bool = True) -> None:
         n = self.batch.shape[0]
         if not distinct and n < k:
-            raise ValueError(f"{argument}={k} is more than the rows (n_samples={n}).")
+            raise inputs.TooFewRowsError(f"{argument}={k} is more than the rows (n_samples={n}).")
         if distinct and len(self.sample.batch.X) < k and (found := len(self._whole().batch.X)) < k:
-            raise ValueError(
+            raise inputs.TooFewRowsError(
                 f"{argument}={k} is more than the number of distinct rows, which is {found} "
                 f"(n_samples={n})."
             )
@@ -138,7 +138,9 @@ class Training:
     def require_gaussian_room(self, k: int, structure: Structure, d: int | None = None) -> None:
         """Refuse Gaussians over `d` of the columns, or all, that cannot be fitted or held."""
         if self.batch.shape[0] == 1:
-            raise ValueError("A Gaussian cannot be fitted to 1 sample: X needs 2 rows or more.")
+            raise inputs.TooFewRowsError(
+                "A Gaussian cannot be fitted to 1 sample: X needs 2 rows or more."
+            )
         d = d or self.batch.shape[1]
         if not structure.diagonal:
             capacity.require(
@@ -206,7 +208,7 @@ def _require_values(sample: Batch, rows: Rows, names: Names) -> None:
     if rows.has_holes and np.isnan(sample.X).all(axis=0).any():
         empty = np.flatnonzero(np.isnan(bounds(rows)[0])).tolist()
         if named := inputs.listing([inputs.column_name(names, j) for j in empty]):
-            raise ValueError(f"Every value is missing in column {named}. Drop it.")
+            raise inputs.TooFewRowsError(f"Every value is missing in column {named}. Drop it.")
 
 
 def record_columns(estimator: Any, width: int, names: Names) -> None:
