@@ -133,12 +133,13 @@ def test_each_model_and_role(options, in_parts, tmp_path, no_report):
     assert in_parts(*predict) == latentia(*predict)
 
 
-def test_the_report_says_that_it_shows_a_sample(in_parts, tmp_path):
-    path = saved(tmp_path, table().to_csv(index=False))
-    assert in_parts("fit", path, "-k", 2, "--columns", "x", "--out", tmp_path).code == 0
+@pytest.mark.parametrize(("model", "rows"), [("mixture", "a random sample"), ("hmm", "the first")])
+def test_the_report_says_that_it_shows_a_sample(model, rows, in_parts, tmp_path):
+    path = saved(tmp_path, table()[["row", "x"]].to_csv(index=False))
+    assert in_parts("fit", path, "--model", model, "-k", 2, "--out", tmp_path).code == 0
     page = (tmp_path / "report.html").read_text()
     assert "fitted to all 1,500 rows" in page
-    assert "a random sample of" in page
+    assert f"are from {rows}" in page
 
 
 def test_a_folder_an_array_and_a_pipe(in_parts, tmp_path, monkeypatch):

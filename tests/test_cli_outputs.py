@@ -178,12 +178,24 @@ def test_sample(model, tmp_path):
     drawn = latentia("sample", model, "-n", "50", "--seed", "3").text()
     rows, components = lt.load(model).sample(50, random_state=3)
     assert list(drawn) == [*rows.columns, "component"]
-    assert drawn.body_mass_g.map(float).tolist() == list(rows["body_mass_g"])
+    assert drawn.body_mass_g.tolist() == [f"{mass:.0f}" for mass in rows["body_mass_g"]]
+    assert drawn.bill_depth_mm.map(float).tolist() == list(rows["bill_depth_mm"].round(1))
     assert drawn.year.tolist() == list(map(str, rows["year"]))
     assert drawn.component.astype(int).tolist() == components.tolist()
     assert "-n must be" in latentia("sample", model, "-n", 10**12).refusal()
     kmeans = stored(tmp_path, lt.KMeans(1).fit([[0], [1]]))
     assert "no distribution" in latentia("sample", kmeans).refusal()
+
+
+def test_drawn_rows_keep_decimal_commas_and_exact_sums(tmp_path, rng, monkeypatch):
+    monkeypatch.setattr(lt.report, "html", lambda *arguments, **named: "")
+    table = pd.DataFrame(rng.normal(size=(60, 3)).round(1), columns=["a", "b", "c"])
+    content = table.assign(both=(table.a + table.b).round(1)).to_csv(sep=";", decimal=",")
+    assert latentia("fit", saved(tmp_path, content), "-k", 1, "--out", tmp_path).code == 0
+    text = latentia("sample", tmp_path).text(";")
+    assert text.c.str.fullmatch(r"-?\d(,\d)?").all()
+    drawn = text.map(lambda cell: float(cell.replace(",", ".")))
+    np.testing.assert_allclose(drawn.a + drawn.b, drawn.both, atol=1e-3)
 
 
 @pytest.fixture

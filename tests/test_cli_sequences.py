@@ -61,6 +61,29 @@ def test_the_earthquakes(tmp_path):
     assert result["log_likelihood"] == pytest.approx(-341.8787, abs=1e-3)
 
 
+def test_a_clock_and_a_calendar_are_not_measurements(tmp_path, rng):
+    minutes = 570 + 10 * np.arange(100)
+    table = pd.DataFrame({"Day": 307 + minutes // 1440, "on": np.arange(100) // 40 > 0})
+    table["at"] = minutes // 60 % 24 * 100 + minutes % 60
+    table["level"] = (1 + rng.normal(size=100)).cumsum().round(2)
+    path = saved(tmp_path, table.astype({"on": int}).to_csv(index=False))
+    result = latentia("fit", path, "--model", "hmm", "-k", 1, "--json").json()
+    assert result["left_out"] == {"Day": "time", "at": "time"}
+
+
+@pytest.mark.parametrize(
+    ("form", "first"),
+    [("%Y-%m-%d", np.datetime64("1969-01-01")), ("%Y%m", None), ("%m/%d/%Y", None)],
+)
+def test_the_report_gets_the_times_that_are_clear(form, first, tmp_path, rng, monkeypatch):
+    given = {}
+    monkeypatch.setattr(lt.report, "html", lambda *arguments, **named: given.update(named) or "")
+    months = pd.date_range("1969", periods=30, freq="MS").strftime(form)
+    path = saved(tmp_path, pd.DataFrame({"at": months, "x": rng.random(30)}).to_csv(index=False))
+    assert latentia("fit", path, "--model", "hmm", "-k", 1, "--out", tmp_path).code == 0
+    assert (None if given["time"] is None else given["time"][0]) == first
+
+
 def test_an_empty_row_is_a_gap(visits, tmp_path):
     pulse = visits.pulse[::3].mask(visits.day[::3] == 70)
     path = saved(tmp_path, "pulse\n" + "".join(f"{value}\n" for value in pulse).replace("nan", ""))

@@ -216,6 +216,12 @@ def test_convergence_without_rows_is_the_history(iris, ax):
     )
 
 
+def test_the_last_digits_of_a_finished_fit_are_not_magnified(iris, ax):
+    model = lt.GaussianMixture(3, warm_start=True, **QUICK).fit(iris).fit(iris)
+    assert np.ptp(model.history_) < 1e-3
+    assert np.ptp(plot.convergence(model, ax=ax).get_ylim()) == pytest.approx(0.1)
+
+
 @pytest.mark.parametrize(
     "model", [lt.GaussianMixture(2, **QUICK), lt.Mixture(2, **QUICK), lt.HMM(2, **QUICK)]
 )

@@ -60,7 +60,7 @@ class Page(HTMLParser):
 @pytest.fixture
 def report(monkeypatch):
     """Without the plots, which take most of the time and have their own tests."""
-    monkeypatch.setattr(figures, "draw", lambda view, rows: [])
+    monkeypatch.setattr(figures, "draw", lambda *arguments: [])
     return lambda *arguments, **options: Page(lt.report.html(*arguments, **options))
 
 
@@ -181,6 +181,22 @@ def test_an_hmm(report):
     assert "2 sequences" in page.text
     expected = 100 * model.standard_errors(X, [50, 57]).transmat_[0]
     assert shown_errors(page, "transitions", "0") == pytest.approx(expected, abs=0.051)
+
+
+def test_measurements_are_drawn_over_their_dates(rng):
+    late = np.arange(60) >= 40
+    X = pd.DataFrame({"law": late, "deaths": rng.normal(size=60) + late})
+    months = pd.date_range("1969", periods=60, freq="MS").to_numpy()
+    page = lt.report.html(lt.HMM(2, **QUICK).fit(X), X, time=months)
+    first = base64.b64decode(re.findall(r"base64,([^\"]+)", page)[0]).decode()
+    assert {"deaths", "1971"} <= set(re.findall(r">([^<]+)</text>", first))
+
+
+def test_many_categories_do_not_bury_the_other_columns(iris, report):
+    X = pd.DataFrame({"maker": [f"m{row % 15}" for row in range(150)], "length": iris[:, 2]})
+    page = report(lt.Mixture(2, **QUICK).fit(X), X)
+    assert [name[:5] for name in page.numbers("values")] == ["maker"] * 8 + ["lengt"]
+    assert "Not shown: 7 more" in page.text
 
 
 def test_coefficients_and_shares(report):

@@ -1,4 +1,4 @@
-"""The work of `latentia predict` and `latentia sample`."""
+"""The work of `latentia predict`, and what `impute` shares with it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,17 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
-
 from latentia import saving
-from latentia.cli import assigning, choosing, console, destinations, estimating, habits, matching
+from latentia.cli import assigning, choosing, console, destinations, habits, matching
 from latentia.cli.options import Choice, Reading
-from latentia.cli.tables import parts, writing
+from latentia.cli.tables import parts
 from latentia.cli.tables.table import Table
 from latentia.estimators.imputer import EMImputer
-
-MOST_SAMPLED_CELLS = 200_000_000
 
 
 def load(path: Path) -> Any:
@@ -82,37 +77,3 @@ def predict(
 
     with opened_for(model, source, path, options, sequence, Choice()) as (file, sequence):
         deliver_each(file, "Predicting", assigned, lambda: file.sample.notes, out)
-
-
-def sample(source: Path, count: int, seed: int, out: Path | None) -> None:
-    destinations.check_table(out, [source])
-    model = load(source)
-    if not hasattr(model, "sample"):
-        raise ValueError(f"A {type(model).__name__} has no distribution to draw rows from.")
-    most = MOST_SAMPLED_CELLS // model.n_features_in_
-    if not 0 < count <= most:
-        raise ValueError(f"-n must be from 1 to {most:,} for this model, not {count}.")
-    with console.library(), console.progress("Drawing"):
-        rows, groups = model.sample(count, random_state=estimating.checked_seed(seed))
-    cells = _frame(rows, model)
-    lines, blank = np.arange(count), np.zeros(count, bool)
-    table = Table(cells, cells.columns, lines, blank, Reading(), has_types=True)
-    added = [pl.Series(assigning.group_name(model), groups), *assigning.class_column(model, groups)]
-    destinations.deliver([writing.extended(table, added)], out)
-
-
-def _frame(rows: Any, model: Any) -> pl.DataFrame:
-    """Drawn rows, which are an array or any kind of data frame, with counts as whole numbers."""
-    if isinstance(rows, np.ndarray):
-        names = getattr(model, "feature_names_in_", range(rows.shape[1]))
-        drawn = dict(zip(getattr(model, "families_", names), rows.T, strict=True))
-    else:
-        drawn = {name: np.asarray(rows[name]) for name in rows.columns}
-    columns = []
-    for name, values in drawn.items():
-        column = pl.Series(
-            str(name), values.tolist() if values.dtype == object else values, strict=False
-        )
-        whole = column.dtype.is_float() and ((column % 1 == 0) & (column.abs() < 2**53)).all()
-        columns.append(column.cast(pl.Int64) if whole else column)
-    return pl.DataFrame(columns)

@@ -4,8 +4,10 @@ import re
 import unicodedata
 import warnings
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from latentia import families
@@ -26,7 +28,8 @@ _FAMILIES: dict[str, Any] = {
     "gamma": families.Gamma,
 }
 _INDEX_NAME = re.compile(r"__index_level_\d+__|Unnamed: 0|rownames")
-_FEWEST_RISES = 20
+_FEWEST_RISES, _CLOCK_STEPS = 20, 400
+_CALENDAR = ("year", "quarter", "month", "week", "day", "date", "hour", "time")
 _EVERY = ""  # in place of a column's name, for a bare family
 
 
@@ -104,13 +107,38 @@ def sequence(table: Table, name: str) -> pl.Series:
     return text
 
 
+def times(table: Table, left_out: dict[str, str]) -> Array | None:
+    """The first column of times that can be an axis. Of dates as text, 01/02/2024 is unclear."""
+    for name in (name for name, why in left_out.items() if why in ("time", "dates")):
+        column = table.numbers(name) if left_out[name] == "time" else table.cells[name]
+        if column.dtype == pl.String and table.text(name).str.contains(r"^\d{4}[-/]").all():
+            with suppress(pl.exceptions.ComputeError):  # no format fits
+                column = table.text(name).str.to_datetime(strict=False, time_zone="UTC")
+        usable = column.dtype in (pl.Date, pl.Datetime)
+        if column.dtype.is_numeric():  # but not a code such as 202412, which leaps to 202501
+            steps = np.diff(column.to_numpy())
+            usable = bool(steps.max() <= 10 * np.median(steps))
+        if usable and not column.has_nulls() and (column > column.shift()).all():
+            return column.to_numpy()
+    return None
+
+
 def _is_time(column: pl.Series, sequences: pl.Series | None) -> bool:
-    """Whether a column rises at each step, so that states fitted to it would be mere periods."""
+    """Whether a column keeps the time, so that states fitted to it would be mere periods.
+
+    It rises at each step; or by one amount until it starts again, as a clock does; or it has a
+    calendar's name and never falls.
+    """
     if not column.dtype.is_numeric():
         return False
-    steps = pl.DataFrame({"value": column, "sequence": sequences})
-    rose = steps.select(pl.col("value").diff().over("sequence") > 0).to_series()
-    return rose.count() >= _FEWEST_RISES and bool(rose.all())
+    frame = pl.DataFrame({"value": column, "sequence": sequences})
+    steps = frame.select(pl.col("value").diff().over("sequence")).to_series().drop_nulls()
+    if len(steps) < _FEWEST_RISES:
+        return False
+    first = steps[:_CLOCK_STEPS].to_numpy()
+    ticks = np.mean(first > 0) >= 0.9 and np.mean(np.isclose(first, np.median(first))) >= 0.75
+    named = column.name.lower() in _CALENDAR and (steps >= 0).all() and (steps > 0).any()
+    return bool((steps > 0).all() or ticks or named)
 
 
 def _named_families(table: Table, option: str) -> dict[str, str]:

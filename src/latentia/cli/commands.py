@@ -155,7 +155,7 @@ def impute(
     Parameters
     ----------
     file
-        CSV, TSV, xlsx, Parquet or .npy; - is standard input.
+        CSV, TSV, xlsx, .npy, or a Parquet file or folder; - is standard input.
     components
         The size of the mixture that is fitted. By default, BIC chooses from 1 to 8.
     model
@@ -206,9 +206,9 @@ def sample(
     out
         A .csv, .tsv, .xlsx, .parquet or .npy file. The default is standard output.
     """
-    from latentia.cli import applying
+    from latentia.cli import drawing
 
-    applying.sample(_saved(model), rows, seed, out)
+    drawing.run(_saved(model), rows, seed, out)
 
 
 def _saved(model: Path) -> Path:

@@ -74,7 +74,7 @@ class _Filler:
 
     @property
     def done(self) -> str:
-        each = listing([f"{name} ({count:,})" for name, count in self.counts.items() if count])
+        each = listing([f"{name} ({n:,})" for name, n in self.counts.items() if n], 30)
         total = self.counts.total()
         return f"Filled {total:,} cell{'s' * (total > 1)}: {each}" if total else "Filled no cell."
 

@@ -12,6 +12,7 @@ import numpy as np
 from latentia import saving
 from latentia.cli import (
     assigning,
+    choosing,
     cluster,
     console,
     destinations,
@@ -100,12 +101,14 @@ def _report(fitted: Any, rows: gathering.Rows, title: str, notes: list[str]) -> 
             f"on this page are from {which} of them.",
             *notes,
         ]
+    single = rows.in_time and not rows.sequence
     return report.html(
         fitted,
         shown.X,
         title=title,
         left_out=rows.chosen.left_out,
         notes=notes,
+        time=choosing.times(rows.shown_table, rows.chosen.left_out) if single else None,
         row_name=shown.line,
         **shown.roles,
     )

@@ -81,6 +81,7 @@ class Rows:
     classes: set[Any] = field(default_factory=set)
     has_holes: bool = False
     shown: Piece = field(default_factory=lambda: Piece(pl.DataFrame(), {}, str))
+    shown_table: Any = None  # the same rows, with all their columns
 
     @property
     def sequence(self) -> str:
@@ -148,6 +149,7 @@ def gathered(
                 rows = _spooled(rows, track(file, file.n_rows), file.n_rows, spool)
             else:
                 rows.X, rows.roles, rows.line = rows.shown = rows.piece(sample)
+                rows.shown_table = used
                 rows.count(rows.shown)
         yield rows
 
@@ -164,6 +166,7 @@ def _spooled(rows: Rows, parts: Iterator[Table], n_rows: int, spool: Spool) -> R
             first + np.arange(len(piece.X)) if rows.in_time else rng.random(len(piece.X)) * n_rows
         )
         shown.append(used.rows(keys < size).detached())
-    rows.shown, rows.line = rows.piece(joined(shown)), spool.line
+    rows.shown_table = joined(shown)
+    rows.shown, rows.line = rows.piece(rows.shown_table), spool.line
     shape = rows.n_rows, piece.frame().width
     return rows.from_source(partial(Local, shape=shape), spool)

@@ -4,7 +4,7 @@ import csv
 import io
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from latentia.cli.options import Reading, names
 from latentia.cli.tables import notation
@@ -23,8 +23,8 @@ class Habits(NamedTuple):
 
     def save(self, model: Path) -> None:
         if self._replace(separator="") != Habits():
-            document = text.parse(model.read_bytes()) | {_KEY: self._asdict()}
-            model.write_bytes((text.render(document) + "\n").encode(errors="backslashreplace"))
+            saved = document(model) | {_KEY: self._asdict()}
+            model.write_bytes((text.render(saved) + "\n").encode(errors="backslashreplace"))
 
     def added_to(self, options: Reading) -> tuple[Reading, list[str]]:
         """The options with the fit's spellings, but for any that they name themselves."""
@@ -54,9 +54,13 @@ def of(table: Table) -> Habits:
     )
 
 
+def document(model: Path) -> dict[str, Any]:
+    """A file that has been loaded as a model already. A pipe cannot be read again."""
+    return text.parse(model.read_bytes()) if model.is_file() else {}
+
+
 def load(model: Path) -> Habits:
-    """From a file that has been loaded as a model already. A pipe cannot be read again."""
-    saved = text.parse(model.read_bytes()).get(_KEY, {}) if model.is_file() else {}
+    saved = document(model).get(_KEY, {})
     if not (isinstance(saved, dict) and all(isinstance(value, str) for value in saved.values())):
         raise ValueError(f"Cannot load {model}: {_KEY!r} must be an object of strings.")
     return Habits(**{field: saved[field] for field in Habits._fields if field in saved})

@@ -14,6 +14,7 @@ from latentia.plot.view import View, kind_of
 
 _MOST_MARKED = 60
 _REPLAYED_ROWS = 20_000
+_LEAST_SPAN = 0.1  # nats: magnified further, the last digits of a finished fit look like a climb
 
 
 def convergence(
@@ -61,6 +62,8 @@ def _climb(ax: Axes, view: View, objectives: Any, first: int) -> None:
     steps = first + np.arange(len(values))
     ax.plot(steps, values, color=style.colour(0), marker=marker, ms=4, label=view.objective)
     ax.set(xlabel="iteration", ylabel=view.objective)
+    if view.kind != "kmeans" and np.ptp(values) < _LEAST_SPAN / 2:
+        ax.set_ylim(values[-1] - 0.75 * _LEAST_SPAN, values[-1] + 0.25 * _LEAST_SPAN)
 
 
 def _replayed(ax: Axes, view: View, rows: Rows, iterations: int) -> None:

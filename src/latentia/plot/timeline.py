@@ -41,7 +41,7 @@ def regimes(
     X : array-like, data frame, or a list of them
         The steps.
     column : name or position, optional
-        By default, the one that best separates the states.
+        By default, the numeric one that best separates the states.
     time : column name or array-like of shape (n,), optional
         Numbers or dates for the horizontal axis. By default, steps are counted from 0.
     steps : slice
@@ -54,14 +54,19 @@ def regimes(
     if kind_of(estimator) != "hmm":
         raise TypeError(f"regimes takes an HMM, not {type(estimator).__name__}.")
     view, rows = look(estimator, X, **about_rows)
-    chosen = view.telling(1)[0].column if column is None else view.named([column])[0]
+    chosen = followed(view, 1)[0] if column is None else view.named([column])[0]
     if not isinstance(steps, slice) or steps.step not in (None, 1) or not range(len(rows))[steps]:
         raise ValueError(f"steps must be a slice that holds some of the {len(rows):,} steps.")
-    times = None if time is None else _read_times(rows, time, steps)
+    times = None if time is None else read_times(rows, time, steps)
     ax = style.axes_or_new(ax, 9, 3.4)
     draw_regimes(ax, view, rows, chosen, steps, times)
     style.legend(ax, view)
     return ax
+
+
+def followed(view: View, most: int) -> list[Column]:
+    """The columns to draw over time. Categories only repeat the bands, so numbers come first."""
+    return view.measurements(None, most) or [view.telling(1)[0].column]
 
 
 def draw_regimes(
@@ -122,7 +127,7 @@ def _bands(ax: Axes, view: View, states: Array, cuts: Array, edges: Array) -> No
         band.set_transform(ax.get_xaxis_transform())
 
 
-def _read_times(rows: Rows, time: Any, steps: slice) -> Array:
+def read_times(rows: Rows, time: Any, steps: slice) -> Array:
     if np.ndim(time) == 0:
         frame = nw.from_native(rows.sequences.table, eager_only=True, pass_through=True)
         if time not in getattr(frame, "columns", ()):

@@ -1,5 +1,6 @@
 """The tables of components: their sizes, what sets each apart, and their parameters."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from latentia.report.words import number, percent
 _MOST_COMPONENTS = 50
 _MOST_CELLS = 1200
 _MOST_LINES = 200
+_MOST_CATEGORIES = 8
 _NOTABLE = 0.4  # standard deviations from the overall mean
 _MOST_TRAITS = 3
 _SHADED_CHANCES = (0.02, 0.2, 0.6)
@@ -36,7 +38,7 @@ class Line(NamedTuple):
 def describe(view: View, rows: Rows, errors: Errors) -> dict[str, Any]:
     shown = view.largest(_MOST_COMPONENTS)
     most_lines = min(_MOST_CELLS // len(shown), _MOST_LINES)
-    features = view.telling(most_lines)
+    features = _listed(view, most_lines)
     sizes = np.bincount(rows.assigned + 1, minlength=view.k + 1)
     contrasts, names = np.array([feature.contrasts for feature in view.features]), view.names
     lines = [_line(feature, shown, errors) for feature in features]
@@ -58,6 +60,16 @@ def describe(view: View, rows: Rows, errors: Errors) -> dict[str, Any]:
         "chain": _chain(view, shown, errors) if view.kind == "hmm" else None,
         "note": errors.note,
     }
+
+
+def _listed(view: View, most: int) -> list[Feature]:
+    """The most telling, in the table's order. One column's categories must not bury the rest."""
+    features, counts, chosen = view.features, Counter[Any](), []
+    for at in np.argsort([-feature.separation for feature in features], kind="stable"):
+        counts[name := features[at].column.name] += 1
+        if counts[name] <= _MOST_CATEGORIES:
+            chosen.append(at)
+    return [features[at] for at in sorted(chosen[:most])]
 
 
 def _traits(features: list[Feature], contrasts: Array, k: int) -> list[str]:

@@ -5,9 +5,10 @@ import io
 import threading
 import warnings
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib.style
+import numpy as np
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
@@ -18,6 +19,7 @@ from latentia.plot.view import View
 _WIDTH, _HEIGHT = 5.0, 3.8  # inches: two to a laptop's row, and still legible on a phone
 _MOST_PAIRED = 4
 _MOST_DENSITIES = 2
+_MOST_SERIES = 3
 _CLOSE_UP = 400
 # Text stays text, so the reader's fonts show any script. The salt makes the page reproducible.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "latentia", "font.size": 10}
@@ -32,13 +34,13 @@ class Picture(NamedTuple):
     wide: bool
 
 
-def draw(view: View, rows: Rows) -> list[Picture]:
+def draw(view: View, rows: Rows, time: Any) -> list[Picture]:
     with _STYLE_LOCK, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        return [*_of_time(view, rows), *_of_data(view, rows), *_of_fit(view)]
+        return [*_of_time(view, rows, time), *_of_data(view, rows), *_of_fit(view)]
 
 
-def _of_time(view: View, rows: Rows) -> Iterator[Picture]:
+def _of_time(view: View, rows: Rows, time: Any) -> Iterator[Picture]:
     if view.kind != "hmm":
         return
     views = [("States over time", "The background shows the state at each step.", slice(None))]
@@ -48,9 +50,15 @@ def _of_time(view: View, rows: Rows) -> Iterator[Picture]:
             ("States over time", pooled, slice(None)),
             (f"The first {_CLOSE_UP} steps", views[0][1], slice(_CLOSE_UP)),
         ]
+    columns = timeline.followed(view, _MOST_SERIES)
     for title, caption, steps in views:
-        figure = _figure(9, 3.4)
-        timeline.draw_regimes(figure.add_subplot(), view, rows, view.telling(1)[0].column, steps)
+        times = None if time is None else timeline.read_times(rows, time, steps)
+        figure = _figure(9, 2 + 1.4 * len(columns))
+        panels = figure.subplots(len(columns), squeeze=False)[:, 0]
+        for ax, column in zip(panels, columns, strict=True):
+            timeline.draw_regimes(ax, view, rows, column, steps, times)
+            ax.label_outer()
+        figure.align_ylabels()
         yield _picture(figure, "data", title, caption)
 
 
@@ -63,7 +71,7 @@ def _of_data(view: View, rows: Rows) -> Iterator[Picture]:
         if marks.outlines(x, y, 0.95) is not None:
             owner = "Gaussian" if x.family == "gaussian_mixture" else noun
             caption += f" An ellipse holds 95% of its {owner}."
-        if rows.batch.has_holes:
+        if (np.isnan(rows.values(x)) != np.isnan(rows.values(y))).any():
             caption += " A tick on an axis is a row that lacks the other value."
         yield _picture(figure, "data", "The clearest view", caption)
     features = view.telling(contrasts.MOST_FEATURES)

@@ -25,6 +25,7 @@ def html(
     sample_weight: Any = None,
     lengths: Any = None,
     sequence: Any = None,
+    time: Any = None,
     row_name: Callable[[int], str] | None = None,
 ) -> str:
     """A web page on a fitted model, with no scripts and nothing to fetch.
@@ -42,6 +43,8 @@ def html(
         Warnings to show, beside the estimator's own.
     labels, sample_weight, lengths, sequence : optional
         As in the fit.
+    time : column name or array-like of shape (n,), optional
+        For an HMM of one sequence, the numbers or dates of its steps.
     row_name : callable, optional
         From a row's position to its name. By default "row 0", "row 1" and so on.
 
@@ -74,7 +77,7 @@ def html(
         families=words.families(view),
         left_out=words.left_out(view, table, left_out or {}),
         components=components.describe(view, table, errors.measure(view, table)),
-        figures=figures.draw(view, table),
+        figures=figures.draw(view, table, time),
         certainty=rows.certainty(view, table, row_name or inputs.row_name.get()),
         missing=rows.missing(view, table),
     )

@@ -208,6 +208,8 @@ def _fit(view: View, rows: Rows) -> list[str]:
             f"The fit was tried from {fitted.n_starts_:,} starting points, and this best result "
             f"was reached from {fitted.n_best_starts_:,} of them."
         )
+        if fitted.n_best_starts_ == 1:
+            sentences.append("So a better one may exist, which another seed could find.")
     if getattr(fitted, "converged_", False):
         sentences.append(f"It converged after {count(fitted.n_iter_, 'iteration')}.")
     if rows.sequences is not None:

@@ -1,6 +1,7 @@
 """A table as the user wrote it, and what its columns mean."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -272,7 +273,7 @@ class Table:
         return (
             f"Column {name!r} has {str(self.cells[name][row])[:40]!r} in {self.line(row)}, which "
             f"{problem}{more}. Correct it, name it in --missing, or, when fitting, use --ignore "
-            f"or --family {name}=categorical."
+            f"or --family {shlex.quote(f'{name}=categorical')}."
         )
 
 
