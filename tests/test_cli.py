@@ -173,3 +173,9 @@ def test_help_imports_nothing_heavy():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     assert b"latentia fit penguins.csv" in done.stdout
+
+
+def test_the_summary_accounts_for_every_category(tmp_path):
+    path = saved(tmp_path, "maker\n" + "".join(f"m{row % 16}\n" for row in range(160)))
+    lines = [line.split() for line in latentia("fit", path, "-k", 1).out.splitlines()]
+    assert ["maker:", "4", "more", "0.250"] in lines

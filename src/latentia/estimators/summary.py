@@ -11,6 +11,8 @@ from latentia.families import Categorical, Family, Regression, StudentT
 from latentia.families.base import Parametric
 from latentia.models.criteria import penalised
 
+_MOST_CATEGORIES = 12
+
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
     """Aligned lines: the first column to the left, the others to the right."""
@@ -39,14 +41,8 @@ def rows(
     """A row for each column, category or coefficient, with a cell for each component."""
     if isinstance(family, Categorical):
         categories = categories or {names[0]: list(range(family.block.levels[0]))}
-        return [
-            [
-                f"{_label(name)} = {printable(categories[name][code])}",
-                *cells(shares[:, code], ".3f"),
-            ]
-            for name, shares in zip(names, params.probabilities.swapaxes(0, 1), strict=True)
-            for code in sorted(np.argsort(-shares.sum(axis=0))[: min(len(categories[name]), 12)])
-        ]
+        blocks = zip(names, params.probabilities.swapaxes(0, 1), strict=True)
+        return [row for name, own in blocks for row in _category_rows(name, categories[name], own)]
     if isinstance(family, Regression):
         terms = ["intercept", *(_label(name) for name in names if name != family.response), "sigma"]
         values = np.column_stack(params).T
@@ -59,6 +55,19 @@ def rows(
     return found + [
         ["df", *cells(df[:, 0], ".3g")] for df in params[4:] if isinstance(family, StudentT)
     ]
+
+
+def _category_rows(name: Any, categories: list[Any], shares: Array) -> list[list[str]]:
+    """The commonest, and one row for any others, so that the shares add up."""
+    order = np.argsort(-shares[:, : len(categories)].sum(axis=0))
+    found = [
+        [f"{_label(name)} = {printable(categories[code])}", *cells(shares[:, code], ".3f")]
+        for code in sorted(order[:_MOST_CATEGORIES])
+    ]
+    if len(others := order[_MOST_CATEGORIES:]):
+        rest = shares[:, others].sum(axis=1)
+        found.append([f"{_label(name)}: {len(others):,} more", *cells(rest, ".3f")])
+    return found
 
 
 def cells(values: Array, form: str) -> list[str]:
