@@ -20,7 +20,7 @@ from latentia.cli.tables import blocks, reading
 from latentia.cli.tables.survey import survey
 from latentia.cli.tables.table import Table, joined
 from latentia.estimators import planning
-from latentia.estimators.sources import Source, open_table
+from latentia.estimators.sources.parquet import Parquet
 
 LARGE_BYTES = 200 << 20  # a file of more is read in parts
 _CELL_BYTES = 16  # what a cell of Parquet or .npy counts for, however tightly it is stored
@@ -81,8 +81,7 @@ def _find(
 ) -> Table | Reader:
     """The table, or the way to read its parts."""
     if isinstance(source, Path):
-        found, _ = open_table(source)
-        return _from_scan(found.X if isinstance(found, Source) else found.lazy(), options)
+        return _from_scan(Parquet(source), options)
     head = source.read(100)
     if head.startswith(reading.GZIP):
         source = gzip.GzipFile(fileobj=_stored(head, source, stack), mode="rb")
@@ -123,7 +122,7 @@ def _from_file(head: bytes, path: Path, options: Reading, keep_text: bool) -> Ta
     return partial(blocks.tables, path, options, blocks.dialect(path, options))
 
 
-def _from_scan(frame: pl.LazyFrame, options: Reading) -> Table | Reader:
+def _from_scan(frame: pl.LazyFrame | Parquet, options: Reading) -> Table | Reader:
     n_rows, width = frame.select(pl.len()).collect().item(), len(frame.collect_schema())
     if n_rows * width * _CELL_BYTES <= LARGE_BYTES:
         return reading.from_frame(frame.collect(), options)
