@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import oracles
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
@@ -110,6 +111,16 @@ def test_huge_counts(subject, rate, rng):
     assert not fitted.said
     assert np.diff(fitted.model.history_).min(initial=0) > -1e-7
     assert_allclose((fitted.model.params_.rates[:, 0] - rate) / np.sqrt(rate), [0, 2.5], atol=0.4)
+
+
+def test_counts_past_the_integers_can_be_drawn():
+    drawn = lt.Mixture(1, lt.families.Poisson()).fit([[1e20, 3]] * 2).sample(4000, 0)[0]
+    assert_allclose(drawn.var(axis=0), [1e20, 3], rtol=0.1)
+
+
+def test_categories_past_the_integers_can_be_drawn():
+    model = lt.Mixture().fit(pl.DataFrame({"code": [1e40, 2.0] * 5}))
+    assert set(model.sample(50, 0)[0]["code"]) == {1e40, 2}
 
 
 def test_large_and_small_counts_have_scipys_density(rng):

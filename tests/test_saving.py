@@ -5,6 +5,7 @@ import os
 import stat
 import sys
 import warnings
+from copy import deepcopy
 from functools import cache, reduce
 from operator import getitem
 from typing import NamedTuple
@@ -537,6 +538,8 @@ def edited(document, place, value):
         ("Mixture", "parameters blocks 3 parameters probabilities 0 0", 1.1, "from 0 to 1"),
         ("Mixture", "parameters blocks 5 parameters probabilities 0 0", [0, 0, 1], "0 beyond"),
         ("Mixture", "parameters blocks 6 parameters rates 0 0", 0, "rates must be above 0"),
+        ("Mixture", "parameters blocks 7 parameters rates 0 0", 1e-200, "rates must be from"),
+        ("GaussianMixture", "columns 3 equals variance", 0, "variance must be from"),
         ("Mixture", "parameters blocks 5 data rows", 10**12, "rows must be from 0 to"),
         ("Mixture", "columns 7 categories", [1, 2, 3, 4], "an array of 2 x 2 x 4"),
         ("Mixture", "columns 7 categories", list(range(70_000)), "10,000 or fewer"),
@@ -613,23 +616,45 @@ def places(value, place=()):
 NONSENSE = [GONE, None, 0, -1, 2, 0.5, 1e-40, 1e300, 10**30, "", "x", True, [], {}, [[1.0]]]
 
 
+def mutated(document, draw):
+    """With a value replaced by nonsense, by a multiple or by another value; or with a bad byte."""
+    anywhere = st.sampled_from(list(places(document)))
+    place, how = draw(anywhere), draw(st.sampled_from(["nonsense", "multiple", "other", "byte"]))
+    if how == "byte":
+        content = bytearray(json.dumps(document).encode())
+        content[draw(st.integers(0, len(content) - 1))] = draw(st.sampled_from(b'09-e.,"[}\\\xff'))
+        return content
+    value = reduce(getitem, place, document)
+    if how == "other":
+        value = deepcopy(reduce(getitem, draw(anywhere), document))
+    elif how == "multiple" and isinstance(value, int | float | list):
+        factors = [0, 2] if isinstance(value, list) else [-1, 1.01, 1e-200, 1e-20, 1e20, 1e90]
+        value = value * draw(st.sampled_from(factors))
+    else:
+        value = draw(st.sampled_from(NONSENSE))
+    return edited(document, place, value).encode()
+
+
 @every_model
 @settings(max_examples=25)
 @given(data=st.data())
 @pytest.mark.filterwarnings("ignore::latentia.DataWarning")
 def test_a_mutated_file_is_refused_or_works(name, data, tmp_path_factory):
     document, path = stored(name), tmp_path_factory.getbasetemp() / "mutated.json"
-    place = data.draw(st.sampled_from(list(places(document))))
-    path.write_text(edited(document, place, data.draw(st.sampled_from(NONSENSE))))
+    path.write_bytes(mutated(document, data.draw))
     try:
         model = lt.load(path)
     except ValueError as error:
         message = str(error)
     else:
         X = stored_rows(name)
-        X = X.rename(columns=dict(zip(X, getattr(model, "_names", None) or X, strict=False)))
+        if len(names := getattr(model, "_names", None) or ()) == X.shape[1]:
+            X = X.set_axis(names, axis=1)
         for method, answer in cases.answers(model, X).items():
             assert answer.notna().all(axis=None), method
+        if hasattr(model, "sample"):
+            assert pd.DataFrame(model.sample(5, random_state=0)[0]).notna().all(axis=None)
+        lt.save(model, path)
         message = model.summary() if hasattr(model, "summary") else repr(model)
     assert message
 

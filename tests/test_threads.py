@@ -72,8 +72,7 @@ def test_fits_after_a_fork(objectives):
 
 def test_fits_under_joblib_from_its_read_only_maps(objectives):
     jobs = (joblib.delayed(objective)(name, subjects.table(name)) for name in subjects.ALL)
-    with joblib.parallel_config("loky", idle_worker_timeout=1):
-        assert joblib.Parallel(2, max_nbytes=0)(jobs) == objectives
+    assert joblib.Parallel(2, max_nbytes=0)(jobs) == objectives
 
 
 # Prints a result of the smallest kernel, and whether its code came from the cache.

@@ -87,7 +87,7 @@ def _categories(name: Any, values: Array | None) -> list[Any]:
         raise ValueError(
             f"Column {name!r} has more than the limit of {MOST_CATEGORIES:,} categories."
         )
-    if all(isinstance(value, float) and value.is_integer() for value in found):
+    if all(isinstance(v, float) and v.is_integer() and abs(v) < 2**63 for v in found):
         found = list(map(int, found))
     return sorted(found, key=lambda value: (isinstance(value, str), value))
 

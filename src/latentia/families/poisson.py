@@ -10,6 +10,7 @@ from latentia.families import base
 
 # From here on, the terms of the log-density are so large that their rounding hides EM's gains.
 _LARGE = 1e5
+_NORMAL = 1e12  # NumPy's draws lose accuracy at rates far beyond this, and then fail
 
 
 class PoissonParams(NamedTuple):
@@ -56,7 +57,11 @@ class Poisson(base.Parametric):
         return (base.times_log(stats[0], params.rates) - stats[1] * params.rates).sum(axis=-1)
 
     def sample(self, params: PoissonParams, states: Array, rng: np.random.Generator) -> Array:
-        return rng.poisson(params.rates[states]).astype(float)
+        rates = params.rates[states]
+        counts = rng.poisson(np.minimum(rates, _NORMAL)).astype(float)
+        beyond = rates > _NORMAL
+        counts[beyond] = rng.normal(rates[beyond], np.sqrt(rates[beyond])).round()
+        return counts
 
     def _typical_stats(self) -> Any:
         centre, scale = self.block.columns[:2]

@@ -16,7 +16,7 @@ from latentia.engine import Array, trees
 from latentia.estimators.encoding import Encoding
 from latentia.estimators.training import Training
 from latentia.families import Categorical, Family, Gaussian, Multinomial
-from latentia.families.base import Parametric
+from latentia.families.base import LOG, Parametric
 from latentia.families.family import Block, adapt
 from latentia.saving import columns, gaussians, stand_ins
 from latentia.saving.fields import Field
@@ -136,6 +136,8 @@ def read_named(family: Parametric, k: int, field: Field) -> Any:
             found[name] = field[name].array(shape, link.least, link.most)
         if not (np.abs(link.forward(found[name])) < np.inf).all():
             field[name].refuse("be above 0")
+        if link is LOG:  # a moment may divide by its square
+            field[name].array(shape, 1e-130, 1e130)
     if isinstance(family, Categorical):
         padding = np.arange(max(levels)) >= np.array(levels)[:, None]
         if found["probabilities"][:, padding].any():

@@ -119,7 +119,7 @@ class Table:
                     equals["slopes"].refuse("not be 0")
                 parents = np.array([earlier[source] for source in sources], np.intp)
                 relations.append(Relation(j, parents, slopes, equals["offset"].number()))
-                slack.append(equals["variance"].number(least=0))
+                slack.append(equals["variance"].number(least=1e-250))
             earlier[name] = j
         if len(relations) == len(names):
             self.field.refuse("have a column to model")
