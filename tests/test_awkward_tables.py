@@ -19,7 +19,6 @@ from latentia.families.structures import ALIASES, CODES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 few = settings(max_examples=10, phases=[Phase.generate])  # shrinking would take minutes of fits
-KINDS = [code for code in CODES if code != "EVV"]
 
 COUNTS = {
     "few": lambda rng, n: rng.integers(3, size=n),
@@ -171,7 +170,7 @@ def test_every_estimator(subject, data, k):
         kinds = kinds | WORDS
     if subject in GAUSSIAN:
         plain = subject.startswith(("Bayesian", "Variational"))
-        arguments["covariance_type"] = data.draw(st.sampled_from([*ALIASES, *KINDS * (not plain)]))
+        arguments["covariance_type"] = data.draw(st.sampled_from([*ALIASES, *CODES * (not plain)]))
     exercise(subject, *data.draw(tables(kinds, 1 if subject in SYMBOLIC else 4)), k, arguments)
 
 

@@ -89,7 +89,7 @@ class Setup:
         return self.sorted(fitting.from_search(search, self.training.batch))
 
     def sorted(self, outcome: fitting.Outcome) -> fitting.Outcome:
-        if self.ordered:
+        if self.ordered or not np.isfinite(outcome.result.fit.objective):  # NaN has no order
             return outcome
         classes = self.training.classes
         result = outcome.result.sorted(self.model, 0 if classes is None else len(classes))
