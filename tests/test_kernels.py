@@ -24,6 +24,7 @@ def random_model(rng, k, d, kind, gap):
     covariances = roots @ roots.mT + 0.1 * np.eye(d)
     if kind == "diag":
         covariances = covariances.diagonal(axis1=1, axis2=2)
+    covariances = covariances[0] if kind == "tied" else covariances
     means = rng.normal(size=(k, d)) * gap
     return lt.GaussianMixture.from_parameters(rng.dirichlet([9] * k), means, covariances, kind)
 
@@ -42,7 +43,10 @@ shapes = {
 }
 
 
-@given(n=st.sampled_from([1, 15, 16, 17, 257]), **shapes)
+@given(
+    n=st.sampled_from([1, 15, 16, 17, 257]),
+    **shapes | {"kind": st.sampled_from(["full", "diag", "tied"])},
+)
 def test_predictions(seed, n, k, d, kind, holes, gap):
     rng = np.random.default_rng(seed)
     model = random_model(rng, k, d, kind, gap)
@@ -84,6 +88,46 @@ def test_wide_rows_with_most_cells_missing(rng):
     X = oracles.punch(rng, model.sample(40, rng)[0], 0.8)
     expected = logsumexp(oracles.log_joint(X, *parameters(model)), axis=1)
     assert_allclose(model.score_samples(X), expected, rtol=1e-11)
+
+
+@STEP_BY_STEP
+def test_more_patterns_of_holes_than_are_kept_at_once(rng):
+    start = random_model(rng, 2, 24, "full", 0.3)
+    X = oracles.punch(rng, start.sample(700, rng)[0], 0.5)
+    model = lt.GaussianMixture(2, max_iter=1, weights_init=start.weights_, means_init=start.means_)
+    model.set_params(precisions_init=start.precisions_).fit(np.vstack([X, X]))
+    expected = oracles.em_step(X, *parameters(start), np.ones(700), np.full(700, -1))[1:]
+    for found, wanted in zip(parameters(model), expected, strict=True):
+        assert_allclose(found, wanted, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["full", "diag", "tied"])
+def test_wide_float32_tables_end_at_the_float64_fit(rng, kind):
+    X = random_model(rng, 3, 17, kind, 0.7).sample(8003, rng)[0].astype(np.float32)
+    weights = rng.random(len(X))
+    single, double = (
+        lt.GaussianMixture(3, covariance_type=kind, n_init=1, random_state=0).fit(Z, None, weights)
+        for Z in (X, X.astype(float))
+    )
+    assert single.converged_
+    assert single.log_likelihood_ == pytest.approx(double.log_likelihood_, abs=1e-4)
+    assert_allclose(single.covariances_, double.covariances_, atol=1e-4)
+    assert_array_equal(single.labels_, single.predict(X))
+    errors = np.abs(single.score_samples(X) - single.score_samples(X.astype(float)))
+    assert 0 < errors.max() < 1e-4
+
+
+@pytest.mark.parametrize("trouble", ["offset", "correlation", "tiny", "fill value"])
+def test_float32_products_are_not_used_where_they_would_be_poor(rng, trouble):
+    X = rng.normal(size=(8003, 17))
+    X[:, 0] = {"offset": X[:, 0] + 2e4, "correlation": X[:, 1] + X[:, 0] / 1000}.get(
+        trouble, X[:, 0]
+    )
+    X = (X * (1e-25 if trouble == "tiny" else 1)).astype(np.float32)
+    model = lt.GaussianMixture().fit(X)
+    assert_allclose(model.covariances_[0], np.cov(X.astype(float).T, bias=True), rtol=1e-6)
+    X[5, 3] = 1e20 if trouble == "fill value" else X[5, 3]
+    assert_array_equal(model.score_samples(X), model.score_samples(X.astype(float)))
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

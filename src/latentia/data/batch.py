@@ -9,6 +9,7 @@ from latentia.engine import Array, trees
 UNKNOWN = -1
 # A step follows the row before it, begins a sequence, or begins a piece that was cut out of one.
 FOLLOWS, BEGINS, CUT = 0, 1, 2
+_COARSE_CELLS = 1 << 17  # fewer would not repay the compiling
 
 
 class Batch(NamedTuple):
@@ -19,6 +20,7 @@ class Batch(NamedTuple):
     memo: Any = None  # arrays of n rows: a model's own notes on each row, which only save it work
     firsts: Array | None = None  # (n,) int8: FOLLOWS, BEGINS or CUT, if the rows are steps in time
     mapped: bool = False  # are the arrays in files, and perhaps larger than memory?
+    coarse: bool = False  # may a model work in float32, where its parameters allow?
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -52,7 +54,15 @@ class Batch(NamedTuple):
         """Where this parts a step from the one before it, the sequence is cut."""
         extras = trees.take((self.weights, self.labels, self.memo), index)
         firsts = None if self.firsts is None else _cut(self.firsts, index)
-        return Batch(self.X[index], self.has_holes, *extras, firsts)
+        return Batch(self.X[index], self.has_holes, *extras, firsts, coarse=self.coarse)
+
+    def coarsened(self) -> "Batch":
+        """Marked as `coarse` if it is float32, large and wide, and far from overflow."""
+        X = self.X
+        if X.dtype != np.float32 or self.has_holes or X.shape[1] < 16 or X.size < _COARSE_CELLS:
+            return self
+        tame = max(X.max(), -X.min()) < 1e9 and 1e-6 < self.total_weight / len(X) < 1e6
+        return self._replace(coarse=bool(tame))
 
     def beginnings(self) -> Array:
         """The first row of each sequence or piece."""

@@ -11,6 +11,9 @@ from latentia.engine import Array
 
 _FLOOR = 1e-5  # of the fine scale, as a standard deviation
 _SLICES = np.linspace(0, 1, 17)
+# The odd fractions keep a quantile from falling between two rows, where rounding would decide.
+_QUANTILES = np.array([[0.0501], [0.5001], [0.9499]])
+_CACHED_CELLS = 1 << 15
 
 
 class Columns(NamedTuple):
@@ -28,13 +31,17 @@ class Columns(NamedTuple):
 
 def measure(sample: Batch, table: Rows) -> Columns:
     """Measure on the sample; on the whole table only where the sample shows no spread."""
-    weights = sample.row_weights()
-    figures = np.array([_measure(values, weights) for values in sample.X.T])
-    if len(flat := np.flatnonzero(figures[:, -1] == 0)):
-        found = passes(table).collect(partial(_unusual, flat, figures[flat, 0]))
+    (n, d), weights = sample.shape, sample.row_weights()
+    step = max(_CACHED_CELLS // n, 1)
+    blocks = (np.ascontiguousarray(sample.X[:, j : j + step]) for j in range(0, d, step))
+    figures = np.hstack([_measure(block.T, weights) for block in blocks])
+    if len(flat := np.flatnonzero(figures[-1] == 0)):
+        found = passes(table).collect(partial(_unusual, flat, figures[0, flat]))
         for j, pieces in zip(flat, zip(*found, strict=True), strict=True):
-            figures[j] = _measure(*np.hstack(pieces))
-    return Columns(*figures.T.copy())
+            values, weights = np.hstack(pieces)
+            if (kept := weights > 0).any():
+                figures[:, j] = _measure(values[None, kept], weights[kept])[:, 0]
+    return Columns(*figures)
 
 
 def _unusual(columns: Array, usual: Array, chunk: Batch) -> list[Array]:
@@ -47,28 +54,37 @@ def _unusual(columns: Array, usual: Array, chunk: Batch) -> list[Array]:
     return found
 
 
-def _measure(values: Array, weights: Array) -> tuple[float, float, float, float]:
-    order = values.argsort()[: len(values) - np.count_nonzero(np.isnan(values))]
-    order = order[weights[order] > 0]
-    if not len(order):
-        return 0.0, 1.0, _FLOOR**2, 0.0
-    values, mass = values[order], weights[order].cumsum()
-    # The odd fractions keep a quantile from falling between two rows, where rounding would decide.
-    low, centre, high = values[mass.searchsorted(mass[-1] * np.array([0.0501, 0.5001, 0.9499]))]
-    gaps = values[1:] - values[:-1]
-    real = gaps > 8 * np.spacing(np.abs(values[1:]))  # 0.1 + 0.2 is not another value than 0.3
-    if not real.any():
-        scale = abs(centre) or 1.0
-        return centre, scale, (_FLOOR * scale) ** 2, 0.0
-    levels = np.append(values[0], values[1:][real])
+def _measure(columns: Array, weights: Array) -> Array:
+    """The fields of `Columns`, for values (d, n) with positive weights (n,)."""
+    values, (low, centre, high) = _sort(columns, weights)
+    gaps = values[:, 1:] - values[:, :-1]
+    new = np.ones(values.shape, bool)
+    new[:, 1:] = gaps > 1.4e-15 * np.abs(values[:, 1:])  # 0.1 + 0.2 is not another value than 0.3
+    levels, counts = values[new], np.count_nonzero(new, axis=1)[:, None]
     # The narrowest sixteenth of the distinct values is as tight as the tightest large cluster,
     # however far away the other clusters or an outlier are.
-    marks = levels[(_SLICES * (len(levels) - 1)).astype(int)]
-    slices = marks[1:] - marks[:-1]
-    slices = slices[slices > 0]
-    fine = slices.min() * len(slices) / 4
-    scale = (high - low) / 3.3 if high - low > 1e-3 * fine else fine
-    return centre, scale, max(_FLOOR * fine, np.spacing(abs(centre))) ** 2, gaps[real].min()
+    marks = levels[counts.cumsum(axis=0) - counts + (_SLICES * (counts - 1)).astype(int)]
+    slices, varies = marks[:, 1:] - marks[:, :-1], counts[:, 0] > 1
+    centre = np.where(centre == centre, centre, 0.0)
+    fine = np.where(slices > 0, slices, np.inf).min(axis=1) * np.clip(counts[:, 0] - 1, 1, 16) / 4
+    fine = np.where(varies, fine, np.abs(centre) + (centre == 0))
+    scale = np.where(high - low > 1e-3 * fine, (high - low) / 3.3, fine)
+    floor = np.maximum(_FLOOR * fine, np.spacing(np.abs(centre))) ** 2
+    grid = np.where(new[:, 1:], gaps, np.inf).min(axis=1, initial=np.inf)
+    return np.array([centre, scale, floor, np.where(varies, grid, 0.0)])
+
+
+def _sort(columns: Array, weights: Array) -> tuple[Array, Array]:
+    """Each column's values in order with holes last, and its `_QUANTILES`."""
+    values, each = np.array(columns, float, order="C"), np.arange(len(columns))
+    seen = np.count_nonzero(values == values, axis=1)
+    if weights.min() == weights.max():  # sorting values is several times faster than indices
+        values.sort()
+        return values, values[each, (_QUANTILES * seen).astype(int)]
+    order = values.argsort()
+    values, mass = values[each[:, None], order], weights[order].cumsum(axis=1)
+    below = mass < (_QUANTILES * mass[each, seen - 1])[..., None]
+    return values, values[each, np.count_nonzero(below, axis=-1)]
 
 
 def standardise(X: Array, columns: Columns) -> Array:

@@ -14,6 +14,7 @@ from latentia.data.rows import Rows, passes
 from latentia.engine import Array
 
 _SPARE_ROWS = 8  # distinct rows, beyond those that a relation can fit by construction
+_SKETCH = 6  # sums of rows; so many are next to never proportional by chance
 _SUSPECT = 1e-4  # relative residual at which a relation is worth testing on every row
 
 
@@ -83,8 +84,8 @@ def find(sample: Batch, table: Rows, columns: Columns, among: Array, sums: bool)
     ]
     Z = (sample.X - columns.centre) / columns.scale
     for propose in (_multiples, _combinations)[: 1 + sums]:
-        active = np.setdiff1d(varying, [relation.column for relation in relations])
-        for column, parents in propose(Z[:, active]):
+        active = varying[~np.isin(varying, [relation.column for relation in relations])]
+        for column, parents in propose(Z if len(active) == d else Z[:, active]):
             gone = [relation.column for relation in relations]
             if active[column] not in gone:
                 free = np.setdiff1d(active[parents], gone)
@@ -98,12 +99,18 @@ def find(sample: Batch, table: Rows, columns: Columns, among: Array, sums: bool)
 
 def _multiples(Z: Array) -> list[tuple[int, Array]]:
     """Pairs that are perfectly correlated on the rows that have both."""
-    seen = 1.0 - np.isnan(Z)
-    Z = np.where(seen, Z, 0.0)
-    rows = seen.T @ seen
-    sums = Z.T @ seen
-    squares = rows * ((Z * Z).T @ seen) - sums * sums
-    products = rows * (Z.T @ Z) - sums * sums.T
+    if np.isnan(Z.min(initial=0)):
+        seen = 1.0 - np.isnan(Z)
+        Z = np.where(seen, Z, 0.0)
+        rows, sums = seen.T @ seen, Z.T @ seen
+        squares = rows * ((Z * Z).T @ seen) - sums * sums
+        products = rows * (Z.T @ Z) - sums * sums.T
+    else:  # multiples stay multiples in a few irregular sums of the rows
+        rows = np.array(len(Z))
+        mixing = np.sin(np.arange(1, _SKETCH + 1)[:, None] * np.sqrt(np.arange(len(Z))))
+        sketch = (mixing - mixing.mean(axis=1, keepdims=True)) @ Z
+        products = sketch.T @ sketch
+        squares = products.diagonal()[:, None]
     perfect = (products**2 > (1 - _SUSPECT**2) * squares * squares.T) & (rows >= 2 + _SPARE_ROWS)
     return [(j, np.array([i])) for j, i in np.argwhere(perfect) if i < j]
 

@@ -34,6 +34,11 @@ def transform(rows: Rows, fn: Callable[[Batch], Batch]) -> Rows:
     return disk.spill(map(fn, InMemory(rows, 1).chunks), rows.X) if rows.mapped else fn(rows)
 
 
+def coarsened(rows: Rows) -> Rows:
+    """As `Batch.coarsened`, for rows in one place."""
+    return rows.coarsened() if isinstance(rows, Batch) else rows
+
+
 def count_rows(rows: Rows) -> float:
     """How many rows they are worth as evidence."""
     if isinstance(rows, Partitioned):

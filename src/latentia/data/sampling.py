@@ -131,21 +131,26 @@ def concatenate(parts: list[Batch]) -> Batch:
         np.concatenate([part.row_weights() for part in parts]),
         np.concatenate(labels) if labels else None,
         firsts=np.concatenate(firsts) if firsts else None,
+        coarse=all(part.coarse for part in parts),
     )
 
 
 def distinct(batch: Batch) -> Batch:
     """Sort the rows, and merge equal ones by adding their weights."""
-    batch = batch.rows(batch.row_weights() > 0)
+    if batch.weights is not None:
+        batch = batch.rows(batch.weights > 0)
+    batch = batch._replace(X=np.ascontiguousarray(batch.X, dtype=float))
     if batch.firsts is not None or not len(batch.X):
-        return batch._replace(X=np.ascontiguousarray(batch.X, dtype=float))
-    keys: Array = batch.X if batch.labels is None else np.column_stack([batch.X, batch.labels])
-    keys = np.where(np.isnan(keys), 1e300, keys.astype(float))
-    order = np.lexsort(keys.T[:2][::-1])
-    if (np.diff(keys[order, :2], axis=0) == 0).all(axis=1).any():
-        order = np.lexsort(keys.T[::-1])  # two columns usually decide, at a fraction of the cost
-    keys = keys[order]
-    firsts = np.flatnonzero(np.concatenate([[True], (keys[1:] != keys[:-1]).any(axis=1)]))
+        return batch._replace(X=batch.X.copy())
+    for width in (1, 2, None):  # a column or two usually decide, at a fraction of the cost
+        keys = batch.X[:, :width]
+        if width is None and batch.labels is not None:
+            keys = np.column_stack([keys, batch.labels])
+        keys = np.where(np.isnan(keys), 1e300, keys) if batch.has_holes else keys
+        order = keys[:, 0].argsort() if width == 1 else np.lexsort(keys.T[::-1])
+        keys = keys[order]
+        if (new := (keys[1:] != keys[:-1]).any(axis=1)).all():
+            break
+    firsts = np.flatnonzero(np.append(True, new))
     weights = np.add.reduceat(batch.row_weights()[order], firsts)
-    merged = batch.rows(order[firsts])
-    return merged._replace(X=np.ascontiguousarray(merged.X, dtype=float), weights=weights)
+    return batch.rows(order[firsts])._replace(weights=weights)

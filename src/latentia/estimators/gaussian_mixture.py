@@ -10,6 +10,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from latentia.data.batch import Batch
 from latentia.data.columns import Columns
 from latentia.data.redundancy import Redundancy
+from latentia.data.rows import coarsened
 from latentia.engine import Array
 from latentia.estimators import covariances, diagnosis, inputs, loading, summary
 from latentia.estimators.gaussian_setup import GaussianSetup
@@ -102,6 +103,7 @@ class GaussianMixture(MixtureMethods):
     array([0.67, 0.33])
     """
 
+    _coarse = True
     _parameter_constraints: ClassVar[dict[str, Any]] = SHARED_CONSTRAINTS | {
         "reg_covar": [Interval(Real, 0, None, closed="left")],
         "init_params": [StrOptions(set(RECIPES))],
@@ -226,7 +228,7 @@ class GaussianMixture(MixtureMethods):
         table, names = loading.numbers(
             X, getattr(self, "_names", None) if self.warm_start else None
         )
-        return measure(table, names, sample_weight, labels, self.reg_covar == 0, sums)
+        return measure(table, names, sample_weight, labels, self.reg_covar == 0, sums, coarsened)
 
     def _setup(self, training: Training) -> GaussianSetup:
         return GaussianSetup(self, training)

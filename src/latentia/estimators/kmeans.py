@@ -132,7 +132,8 @@ class KMeans(
         with serial_blas(), keeping(checkpoint) as journal:
             X, roles = open_table(X, take=True, sample_weight=sample_weight)
             table, names = loading.numbers(X)
-            training = measure(table, names, roles["sample_weight"], None, False, sums=False)
+            size = None if isinstance(self.init, str) else 128 + 2 * self.n_clusters
+            training = measure(table, names, roles["sample_weight"], None, False, False, size=size)
             training.require_room(self.n_clusters, "n_clusters")
             least_move = self.tol and self.tol * _mean_variance(training)
             model = kmeans.KMeans(self.n_clusters, training.columns, least_move)
@@ -165,8 +166,7 @@ class KMeans(
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre."""
         model, centres, data = self._ready(X)
-        distances = data.map(lambda batch: np.sqrt(model.squared_distances(centres, batch)))
-        return distances.astype(data.batch.X.dtype, copy=False)
+        return data.map(partial(model.distances, centres))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of `X`."""

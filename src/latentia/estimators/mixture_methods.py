@@ -24,6 +24,8 @@ class MixtureMethods(DensityMixin, LatentMethods):
     Where a method takes `labels`, a labelled row is certain to be in its class's component.
     """
 
+    _coarse = False  # may large float32 tables be predicted in float32?
+
     def fit(
         self,
         X: Any,
@@ -77,13 +79,13 @@ class MixtureMethods(DensityMixin, LatentMethods):
     def predict(self, X: Any, *, labels: Any = None) -> Array:
         """Each row's most probable component; -1 is noise."""
         model, params = self._fitted()
-        return self._classify(model, params, self._data(X, labels=labels))
+        return self._classify(model, params, self._data(X, labels=labels, coarse=self._coarse))
 
     @by_parts
     def predict_proba(self, X: Any, *, labels: Any = None) -> Array:
         """Each row's probability for each component; a noise component comes last."""
         model, params = self._fitted()
-        data = self._data(X, labels=labels)
+        data = self._data(X, labels=labels, coarse=self._coarse)
         capacity.require_table(data.batch.shape[0], model.n_states)
         return data.map(partial(model.posterior, params))
 
@@ -91,14 +93,16 @@ class MixtureMethods(DensityMixin, LatentMethods):
     def score_samples(self, X: Any, *, labels: Any = None) -> Array:
         """The log-density of each row's observed cells."""
         model, params = self._fitted()
-        return self._data(X, labels=labels).map(partial(model.log_density, params))
+        return self._data(X, labels=labels, coarse=self._coarse).map(
+            partial(model.log_density, params)
+        )
 
     def score(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, labels: Any = None
     ) -> float:
         """The mean log-likelihood per row. `y` is ignored."""
         model, params = self._fitted()
-        data = self._data(X, sample_weight, labels)
+        data = self._data(X, sample_weight, labels, self._coarse)
         return criteria.log_likelihood(model, params, data) / data.batch.total_weight
 
     def aic(self, X: Any, sample_weight: Any = None, *, labels: Any = None) -> float:
@@ -133,10 +137,12 @@ class MixtureMethods(DensityMixin, LatentMethods):
         X, states = model.sample(params, count, rng)
         return self._table(self._redundancy.expand(X)), np.where(states < model.k, states, -1)
 
-    def _data(self, X: Any, sample_weight: Any = None, labels: Any = None) -> Passes:
+    def _data(
+        self, X: Any, sample_weight: Any = None, labels: Any = None, coarse: bool = False
+    ) -> Passes:
         row_cost = self._fitted()[0].row_cost
         X, roles = self._open(X, sample_weight=sample_weight, labels=labels)
         if isinstance(X, Source):
             return self._passes(X)
         batch = self._redundancy.reduce(self._batch(X, **roles))
-        return InMemory(batch, row_cost, self.n_threads)
+        return InMemory(batch.coarsened() if coarse else batch, row_cost, self.n_threads)

@@ -171,14 +171,18 @@ def measure(
     droppable: Any,
     sums: bool,
     adjust: Callable[[Rows], Rows] | None = None,
+    size: int | None = None,
 ) -> Training:
-    """`droppable` says which columns go if redundant; `sums`, whether combinations count."""
+    """`droppable` says which columns go if redundant; `sums`, whether combinations count.
+
+    A sample of less than the usual `size` is enough for rough scales, but not for a search.
+    """
     rows, classes = loading.attach(table, sample_weight, labels)
     rows, d = adjust(rows) if adjust else rows, rows.shape[1]
     among = np.ones(d, bool) & droppable
     compared = int(among.sum())  # each with each, for redundancy
     capacity.require(6 * compared**2, f"Comparing {compared:,} columns", "Use fewer.")
-    sample = sampling.draw(rows, _SAMPLE_ROWS, timed=False)
+    sample = sampling.draw(rows, size or _SAMPLE_ROWS, timed=False)
     _require_values(sample.batch, rows, names)
     measured = columns.measure(sample.batch, rows)
     if (tiny := measured.scale < _SMALLEST_SCALE).any():

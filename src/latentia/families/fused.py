@@ -12,6 +12,7 @@ from latentia.engine import Array
 from latentia.families.flaws import Flaw
 from latentia.families.priors import GaussianPrior
 from latentia.families.structures import Structure
+from latentia.kernels import draws
 from latentia.kernels import gaussian as kernel
 from latentia.kernels.gaussian import Components, Moments, Outputs
 from latentia.kernels.gaussian_tiles import HALF_LOG_TAU
@@ -116,7 +117,7 @@ class FusedGaussian:
         self, params: GaussianParams, log_weights: Array, batch: Batch, given: Array | None = None
     ) -> tuple[Moments, Any]:
         """A mixture's statistics and log-likelihood, or the statistics under `given` posteriors."""
-        components = self._components(params, log_weights)
+        components = self._components(params, log_weights, batch)
         return kernel.moments(
             batch.X, batch.has_holes, components, batch.weights, batch.labels, given
         )
@@ -207,7 +208,7 @@ class FusedGaussian:
     def predict(
         self, params: GaussianParams, log_weights: Array, batch: Batch, out: Outputs
     ) -> None:
-        components = self._components(params, log_weights)
+        components = self._components(params, log_weights, batch)
         kernel.predict(batch.X, batch.has_holes, components, out, batch.labels)
 
     def impute(self, params: GaussianParams, log_weights: Array, batch: Batch) -> Array:
@@ -225,11 +226,7 @@ class FusedGaussian:
         return X
 
     def sample(self, params: GaussianParams, states: Array, rng: np.random.Generator) -> Array:
-        X = rng.standard_normal((len(states), self.d))
-        for k, (mean, covariance) in enumerate(
-            zip(params.means, self.matrices(params), strict=True)
-        ):
-            X[states == k] = mean + X[states == k] @ np.linalg.cholesky(covariance).T
+        X = draws.gaussians(params.means, params.covariances, states, rng)
         if self.noise is not None:
             outliers = states == len(params.means)
             X[outliers] = rng.uniform(self.noise[0], self.noise[1], X[outliers].shape)
@@ -270,9 +267,7 @@ class FusedGaussian:
 
     def narrowness(self, params: GaussianParams) -> Array:
         """(..., K, d): how many times each column's conditional variance fits in its limit."""
-        squares = params.whiten**2
-        precisions = squares if self.structure.diagonal else squares.sum(axis=-2)
-        return precisions * self._finest_variances()
+        return self._precisions(params) * self._finest_variances()
 
     def _finest_variances(self) -> Array:
         held_up = np.maximum(2 * self.columns.floor, 1.01 * self.reg_covar)
@@ -313,11 +308,26 @@ class FusedGaussian:
         within = np.vecdot(offsets, offsets) < chdtri(self.d, 0.001)
         return (within & (rows[..., None] > rows[..., None, :])).any(axis=-2)
 
-    def _components(self, params: GaussianParams, log_weights: Array) -> Components:
+    def _components(self, params: GaussianParams, log_weights: Array, batch: Batch) -> Components:
         constants = log_weights.copy()
         constants[..., : params.log_peak.shape[-1]] += params.log_peak
         noise = None if self.noise is None else -np.log(self.noise[1] - self.noise[0])
-        return Components(params.means, params.whiten, constants, noise)
+        coarse = batch.coarse and self._suits_float32(params)
+        return Components(params.means, params.whiten, constants, noise, coarse)
+
+    def _suits_float32(self, params: GaussianParams) -> bool:
+        """Is no component very thin, beside its own width or its distance from zero?"""
+        variances, precisions = params.covariances, self._precisions(params)
+        if not self.structure.diagonal:
+            variances = variances.diagonal(axis1=-2, axis2=-1)
+        strain = np.vecdot(variances + (params.means / 30) ** 2, precisions)
+        return bool(strain.max() < 1e3 * self.d and precisions.max() < 1e12)
+
+    def _precisions(self, params: GaussianParams) -> Array:
+        """(..., K, d): the diagonals of the inverse covariances."""
+        if self.structure.diagonal:
+            return params.whiten**2
+        return np.einsum("...ij,...ij->...j", params.whiten, params.whiten)
 
 
 def _clip(covariances: Array, floor: Array) -> Array:

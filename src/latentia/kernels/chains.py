@@ -93,9 +93,9 @@ def _sweep(
     moves: Array,
 ) -> None:
     k = scores.shape[1]
-    tile, before = scratch(k, _TILE_STEPS), scratch(k, _TILE_STEPS)
-    ahead, spare = scratch(k, _TILE_STEPS), scratch(3, max(k, _TILE_STEPS))
-    matrix, tiles = scratch(k, k), (tile, before, ahead, spare)
+    tile, before = scratch(k, _TILE_STEPS, scores), scratch(k, _TILE_STEPS, scores)
+    ahead, spare = scratch(k, _TILE_STEPS, scores), scratch(3, max(k, _TILE_STEPS), scores)
+    matrix, tiles = scratch(k, k, scores), (tile, before, ahead, spare)
     edges = np.empty(_TILE_STEPS + 1, np.intp)
     for s in range(len(scores)):
         least = _load_matrix(transitions[s], False, matrix)
@@ -117,7 +117,7 @@ def _load_matrix(transitions: Array, transposed: bool, matrix: Array) -> float:
         for j in range(k):
             store(matrix, (i, j), item(transitions, (j, i) if transposed else (i, j)))
             least = min(least, item(matrix, (i, j)))
-        for j in range(k, padded(k)):
+        for j in range(k, padded(k, WIDE)):
             store(matrix, (i, j), 0.0)
     return least
 
@@ -131,7 +131,7 @@ def _opening(start: Array, state: int, first: int) -> float:
 @part
 def _load(scores: Array, begin: int, size: int, tile: Array, at: int) -> None:
     for i in range(len(tile)):
-        store(tile, (i, padded(at + size) - WIDE), fill_wide(0.0))
+        store(tile, (i, padded(at + size, WIDE) - WIDE), fill_wide(0.0))
     copy_columns(scores, begin, size, tile, at)
 
 
@@ -155,7 +155,7 @@ def _forward(
         size = min(steps, n - begin)
         _load(scores, begin, size, tile, 0)
         load_weights(weights, begin, size, row)
-        log_likelihood += _exponentiate(tile, padded(size), row)
+        log_likelihood += _exponentiate(tile, padded(size, WIDE), row)
         _prefetch(scores, begin + 2 * steps)
         for piece in range(_find_pieces(firsts, begin, size, edges)):
             first, stop = item(edges, (piece,)), item(edges, (piece + 1,))
@@ -248,7 +248,7 @@ def _backward(
     steps = _tile_steps(k)
     for begin in range((n - 1) // steps * steps, -1, -steps):
         size = min(steps, n - begin)
-        width, skipped = padded(size), int(begin == 0)
+        width, skipped = padded(size, WIDE), int(begin == 0)
         _load(scores, begin, size, tile, 0)
         _load(scores, begin - 1 + skipped, size - skipped, before, skipped)
         load_weights(weights, begin, size, row)
@@ -289,7 +289,7 @@ def _backward(
                 phantom += ratio
                 count += posterior * weight
             visits[i] += total(count)
-        add_scatter(before, tile, width, moves, False)
+        add_scatter(tile, before, width, moves, False)
         copy_columns(ahead, 0, size, scores, begin)
     for i in range(k):
         for j in range(k):

@@ -24,7 +24,7 @@ def factor(covariances: Array, floor: Array) -> tuple[Array, Array, Array]:
 
 
 @inline
-def _dot(left: Array, a: int, right: Array, b: int, start: int, stop: int) -> float:
+def dot(left: Array, a: int, right: Array, b: int, start: int, stop: int) -> float:
     result, end = 0.0, stop - (stop - start) % WIDE
     if end > start:
         sums = fill_wide(0.0)
@@ -44,17 +44,17 @@ def _factor(matrices: Array, floor: Array, whiten: Array, log_peak: Array, press
         peak = trace = 0.0
         for a in range(d):
             for b in range(a):
-                rest = item(matrices, (m, a, b)) - _dot(lower, a, lower, b, 0, b)
+                rest = item(matrices, (m, a, b)) - dot(lower, a, lower, b, 0, b)
                 store(lower, (a, b), rest * item(upper, (b, b)))
             variance = item(matrices, (m, a, a))
-            pivot = variance - _dot(lower, a, lower, a, 0, a)
+            pivot = variance - dot(lower, a, lower, a, 0, a)
             if not pivot > 1e-15 * variance:
                 peak, trace = math.nan, math.inf
                 break
             inverse = 1 / math.sqrt(pivot)
             peak += math.log(inverse) - HALF_LOG_TAU
             for b in range(a + 1):
-                entry = inverse if a == b else -inverse * _dot(lower, a, upper, b, b, a)
+                entry = inverse if a == b else -inverse * dot(lower, a, upper, b, b, a)
                 store(upper, (b, a), entry)
                 store(whiten, (m, a, b), entry)
                 trace += entry * entry * item(floor, (b,))

@@ -23,6 +23,7 @@ from latentia.kernels.simd import (
     load,
     load_wide,
     read_first,
+    read_float32,
     read_float64,
     select,
     sqrt,
@@ -34,7 +35,7 @@ from latentia.kernels.tiles import Table, cell, table
 _TILE_ROWS = 256
 _BLOCK = 2 * WIDE  # rows in a wide vector of float32
 _SAFE = 1 - 1e-13  # keeps rounding from making a lead too long
-_NO_1D, _NO_2D = np.empty(0), np.empty((0, 0))
+_NO_1D, _NO_2D, _NO_INDEX = np.empty(0), np.empty((0, 0)), np.empty(0, np.intp)
 
 
 class Sums(NamedTuple):
@@ -54,10 +55,12 @@ def assign(
     travel: Array,
     weights: Array | None = None,
     memo: Array | None = None,
+    labels: Array = _NO_INDEX,
 ) -> Sums:
     """One pass, which updates `memo` (n, 2). `origin` and `scale` say roughly where rows are.
 
     `travel` (..., K) bounds how much of its lead a row of each cluster has lost since the start.
+    If there are `labels` to fill, nothing is summed.
     """
     *stack, k, d = centres.shape
     exact = _pad(centres.reshape(-1, k, d))
@@ -75,6 +78,7 @@ def assign(
         plain(travel).reshape(starts, k),
         has_holes,
         (counts, unseen, first, far_distances, far_rows, inertia),
+        labels,
     )
     seen = counts[..., None] - unseen[..., :d]
     if has_holes:
@@ -84,10 +88,13 @@ def assign(
 
 
 def squared_distances(X: Array, centres: Array) -> Array:
-    X = plain(X.astype(float, copy=False))
-    out = np.empty((len(X), len(centres)))
-    _all_distances(table(X), X.shape[1], _pad(centres), out)
-    return out
+    (k, d), size = centres.shape, len(X) * len(centres)
+    out = np.empty(size + LANES)  # a vector's spare lanes spill into the next row
+    if k > d:
+        _across_centres(table(X), _pad(centres.T), k, out)
+    else:
+        _across_columns(table(X), _pad(centres), np.empty((16, d)), out)
+    return out[:size].reshape(-1, k)
 
 
 def _pad(centres: Array) -> Array:
@@ -108,46 +115,71 @@ def _sweep(
     travel: Array,
     has_holes: bool,
     sums: tuple[Array, ...],
+    labels: Array,
 ) -> None:
     counts, unseen, first, far_distances, far_rows, inertia = sums
     (starts, k, _), d = centres.shape, len(origin)
     terms = d * (1 + has_holes)
     rough = np.empty((starts, (k + 3) // 4 * 4, terms + 1), np.float32)
     tile = np.empty((_TILE_ROWS // _BLOCK, terms, _BLOCK), np.float32)
-    verdicts = np.empty((2, _TILE_ROWS), np.float32)
-    copy, blank = np.empty((_TILE_ROWS, d)), np.empty((_TILE_ROWS, 2))
+    verdicts = np.zeros((2, _TILE_ROWS), np.float32)
+    copy, blank = np.empty((_TILE_ROWS, d | 1)), np.empty((_TILE_ROWS, 2))
     queue = np.empty(_TILE_ROWS + 1, np.intp)
     _roughen_centres(centres, origin, 1 / scale, rough)
+    # With few centres, measuring a row exactly costs less than making its rough copy.
+    screened = starts * k * (d // LANES + 8) > 2 * d + 8
     for start in range(0, X.rows, _TILE_ROWS):
         size = min(_TILE_ROWS, X.rows - start)
-        rows = _contiguous(X, start, size, copy)
+        rows = _contiguous(X, start, size, d, copy)
         notes = memo[start:] if memo.size else blank
         for s in range(starts):
             if s == 0:  # without a memo every row waits, for every start
                 waiting = _queue(notes, size, travel[0], memo.size > 0, queue)
-                _roughen_rows(rows, queue, waiting, origin, 1 / scale, tile)
-            _screen(tile, waiting, d, rough[s], verdicts)
+                _roughen_rows(rows, queue, waiting * screened, origin, 1 / scale, tile)
+            _screen(tile, waiting * screened, d, rough[s], verdicts)
             _settle(rows, d, queue, waiting, verdicts, centres[s], scale, travel[s], notes)
+            if labels.size:
+                for i in range(size):
+                    store(labels, (start + i,), item(notes, (i, 0)))
+                continue
             found = (counts[s], unseen[s], first[s], far_distances[s], far_rows[s])
             inertia[s] += _add_moments(rows, d, start, weights, notes, centres[s], has_holes, found)
 
 
 @kernel
-def _all_distances(X: Table, d: int, centres: Array, out: Array) -> None:
-    for start in range(0, X.rows, 16):  # these rows stay in the cache while the centres go by
+def _across_columns(X: Table, centres: Array, copy: Array, out: Array) -> None:
+    most, d = copy.shape
+    for start in range(0, X.rows, most):  # these rows stay in the cache while the centres go by
+        rows = _contiguous(X, start, min(most, X.rows - start), d, copy)
         for k in range(len(centres)):
-            for i in range(start, min(start + 16, X.rows)):
-                store(out, (i, k), _distance(X, i, d, centres, k))
+            for i in range(rows.rows):
+                store(out, ((start + i) * len(centres) + k,), _distance(rows, i, d, centres, k))
+
+
+@kernel
+def _across_centres(X: Table, columns: Array, count: int, out: Array) -> None:
+    for i in range(X.rows):
+        for k in range(0, count, LANES):
+            square = fill(0.0)
+            for j in range(len(columns)):
+                x = cell(X, i, j) - load(columns, (j, k))
+                square += select(x == x, x * x, 0.0)
+            store(out, (i * count + k,), square)
 
 
 @part
-def _contiguous(X: Table, start: int, size: int, copy: Array) -> Table:
+def _contiguous(X: Table, start: int, size: int, d: int, copy: Array) -> Table:
     """These rows as contiguous float64, copied only if they are not."""
     if X.itemsize == 8 and X.column_stride == 8:
         return Table(X.address + start * X.row_stride, size, X.row_stride, 8, 8)
-    for j in range(copy.shape[1]):
+    if X.column_stride == 4 and d > 8:
         for i in range(size):
-            store(copy, (i, j), cell(X, start + i, j))
+            for j in range(d):
+                store(copy, (i, j), read_float32(X.address + (start + i) * X.row_stride + 4 * j))
+    else:
+        for j in range(d):
+            for i in range(size):
+                store(copy, (i, j), cell(X, start + i, j))
     address: Any = np.intp(copy.ctypes.data)
     return Table(address, size, 8 * copy.shape[1], 8, 8)
 

@@ -2,7 +2,8 @@
 
 Arithmetic and comparisons work on vectors, and a number among them fills every lane. A `wide`
 vector is two registers, which gives a dependent chain of operations enough work to hide its
-latency. Indices are not checked and do not wrap around.
+latency; a `block` is an eighth of all the registers. A vector of float32 has twice the lanes.
+Indices are not checked and do not wrap around.
 """
 
 import operator
@@ -21,6 +22,7 @@ Typed: TypeAlias = tuple[Any, Callable[..., Any]]
 _FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES) + ","
 LANES = 8 if "+avx512f," in _FEATURES else 4 if "+avx," in _FEATURES else 2
 WIDE = 2 * LANES
+BLOCK = (4 if LANES == 8 else 2) * LANES
 
 _I1, _I32, _I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
 _ELEMENTS = {types.float64: ir.DoubleType(), types.float32: ir.FloatType()}
@@ -88,9 +90,13 @@ _define([operator.gt], lambda b, x, y: b.fcmp_ordered(">", x, y), mask=True)
 _define([operator.eq], lambda b, x, y: b.fcmp_ordered("==", x, y), mask=True)
 
 
+def _like(array: Any, lanes: int) -> VectorType:
+    return VectorType(lanes * 64 // array.dtype.bitwidth, array.dtype)
+
+
 def _loader(lanes: int) -> Any:
     def load(_: Any, array: Any, index: Any) -> Typed:
-        vector = VectorType(lanes * 64 // array.dtype.bitwidth, array.dtype)
+        vector = _like(array, lanes)
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             at = _pointer(context, builder, signature.args, args, vector.llvm)
@@ -101,6 +107,17 @@ def _loader(lanes: int) -> Any:
     return intrinsic(load)
 
 
+@intrinsic
+def load_doubles(_: Any, array: Any, index: Any) -> Typed:
+    """A wide vector of float64, from an array of either type."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        at = _pointer(context, builder, signature.args, args, VectorType(WIDE, array.dtype).llvm)
+        return _convert(builder, builder.load(at, align=4), types.float64)
+
+    return VectorType(WIDE)(array, _index(array)), emit
+
+
 def _filler(vector: VectorType) -> Any:
     def fill(_: Any, number: Any) -> Typed:
         return vector(number), lambda c, b, _, args: _spread(c, b, args[0], number, vector)
@@ -108,7 +125,22 @@ def _filler(vector: VectorType) -> Any:
     return intrinsic(fill)
 
 
-load, load_wide = _loader(LANES), _loader(WIDE)
+def _zeroer(lanes: int) -> Any:
+    def zero(_: Any, array: Any) -> Typed:
+        return _like(array, lanes)(array), lambda *_: _like(array, lanes).llvm(None)
+
+    return intrinsic(zero)
+
+
+@intrinsic
+def step(_: Any, array: Any, lanes: Any) -> Typed:
+    """How many of the array's entries take the room of so many float64."""
+    ratio = _I64(64 // array.dtype.bitwidth)
+    return types.intp(array, types.intp), lambda c, builder, _, args: builder.mul(args[1], ratio)
+
+
+load, load_wide, load_block = map(_loader, (LANES, WIDE, BLOCK))
+zero, zero_wide, zero_block = map(_zeroer, (LANES, WIDE, BLOCK))  # of an array's type
 fill, fill_wide = _filler(VectorType(LANES)), _filler(VectorType(WIDE))
 fill_wide32 = _filler(VectorType(2 * WIDE, types.float32))
 
@@ -180,14 +212,28 @@ def prefetch(_: Any, array: Any, index: Any) -> Typed:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Typed:
-    """Write a vector, or one number of the array's type."""
+    """Write a vector or a number, in the array's type."""
+    kind = value if isinstance(value, VectorType) else array.dtype
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        at = _pointer(context, builder, signature.args, args, args[2].type)
-        builder.store(args[2], at, align=array.dtype.bitwidth // 8)
+        found = _convert(builder, args[2], array.dtype) if isinstance(kind, VectorType) else args[2]
+        at = _pointer(context, builder, signature.args, args, found.type)
+        builder.store(found, at, align=array.dtype.bitwidth // 8)
 
-    kind = value if isinstance(value, VectorType) else array.dtype
     return types.void(array, _index(array), kind), emit
+
+
+def _convert(builder: Any, vector: Any, dtype: Any) -> Any:
+    wanted = ir.VectorType(_ELEMENTS[dtype], vector.type.count)
+    return (builder.fpext if dtype == types.float64 else builder.fptrunc)(vector, wanted)
+
+
+@intrinsic
+def widen(_: Any, vector: Any) -> Typed:
+    """The same lanes in float64."""
+    return VectorType(vector.lanes)(vector), lambda c, b, _, args: _convert(
+        b, args[0], types.float64
+    )
 
 
 @intrinsic
@@ -199,19 +245,37 @@ def select(_: Any, mask: Any, yes: Any, no: Any) -> Typed:
     return VectorType(mask.lanes, mask.dtype)(mask, yes, no), emit
 
 
+def _fold(builder: Any, vectors: list[Any]) -> Any:
+    """A vector of the sums of their lanes. Each shuffle serves two of them."""
+    count = len(vectors)
+    while (size := vectors[0].type.count * len(vectors) // count) > 1:
+        pairs = list(zip(vectors[::2], vectors[1::2] or vectors, strict=True))
+        places = range(vectors[0].type.count * min(len(vectors), 2))
+        halves = [[at for at in places if at % size * 2 // size == half] for half in (0, 1)]
+        picks = [ir.VectorType(_I32, len(half))(half) for half in halves]
+        vectors = [builder.fadd(*(builder.shuffle_vector(*two, p) for p in picks)) for two in pairs]
+    if len(vectors) == 1:
+        return vectors[0]
+    return builder.shuffle_vector(*vectors, ir.VectorType(_I32, count)(list(range(count))))
+
+
 @intrinsic
 def total(_: Any, vector: Any) -> Typed:
     """The sum of the lanes."""
+    return vector.dtype(vector), lambda c, b, _, args: b.extract_element(_fold(b, args), _I32(0))
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value, half = args[0], vector.lanes // 2
-        while half:
-            picks = [ir.VectorType(_I32, half)(list(range(at, at + half))) for at in (0, half)]
-            value = builder.fadd(*(builder.shuffle_vector(value, value, pick) for pick in picks))
-            half //= 2
-        return builder.extract_element(value, _I32(0))
 
-    return vector.dtype(vector), emit
+@intrinsic
+def add_totals(_: Any, array: Any, index: Any, four: Any) -> Typed:
+    """Add the totals of four vectors to as many adjacent float64."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        sums = _fold(builder, cgutils.unpack_tuple(builder, args[2]))
+        sums = _convert(builder, sums, types.float64)
+        at = _pointer(context, builder, signature.args, args, sums.type)
+        builder.store(builder.fadd(builder.load(at, align=8), sums), at, align=8)
+
+    return types.void(array, _index(array), four), emit
 
 
 def _shift_bits(direction: str) -> Any:

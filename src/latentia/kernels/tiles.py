@@ -12,6 +12,7 @@ from latentia.engine import Array
 from latentia.kernels.compiler import inline, kernel, part
 from latentia.kernels.elementary import exp, log
 from latentia.kernels.simd import (
+    BLOCK,
     LANES,
     WIDE,
     fill_wide,
@@ -21,6 +22,7 @@ from latentia.kernels.simd import (
     read_float32,
     read_float64,
     select,
+    step,
     store,
     total,
 )
@@ -42,17 +44,18 @@ def table(X: Array) -> Table:
 
 
 @kernel
-def scratch(rows: int, columns: int) -> Array:
+def scratch(rows: int, columns: int, like: Array) -> Array:
     """An empty matrix whose rows start on cache lines, and in different cache sets."""
-    stride = (columns + 15) // 16 * 16 + 8
-    flat = np.empty(rows * stride + 8)
-    skip = -(np.intp(flat.ctypes.data) // 8) % 8
+    line = step(like, 8)
+    stride = (columns + 2 * line - 1) // (2 * line) * (2 * line) + line
+    flat = np.empty(rows * stride + line, like.dtype)
+    skip = -(np.intp(flat.ctypes.data) // like.itemsize) % line
     return flat[skip : skip + rows * stride].reshape(rows, stride)
 
 
 @inline
-def padded(size: int) -> int:
-    return (size + WIDE - 1) // WIDE * WIDE
+def padded(size: int, multiple: int) -> int:
+    return (size + multiple - 1) // multiple * multiple
 
 
 @inline
@@ -71,7 +74,7 @@ def load_tile(X: Table, start: int, size: int, tile: Array) -> None:
             )
         for i in range(adjacent, size):
             store(tile, (j, i), cell(X, start + i, j))
-        for i in range(size, padded(size)):
+        for i in range(size, padded(size, step(tile, BLOCK))):
             store(tile, (j, i), 0.0)
 
 
@@ -82,7 +85,7 @@ def load_weights(weights: Array, start: int, size: int, out: Array) -> None:
         store(out, (i,), fill_wide(1.0))
     for i in range(size if weights.size else 0):
         store(out, (i,), item(weights, (start + i,)))
-    for i in range(size, padded(size)):
+    for i in range(size, padded(size, 2 * WIDE)):
         store(out, (i,), 0.0)
 
 

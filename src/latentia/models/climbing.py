@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentia import engine
+from latentia.data.batch import Batch
 from latentia.data.journal import Journal, Journaled
 from latentia.data.rows import Rows, held, passes
 from latentia.engine import Array, Data, Fit, Method, Status, Step
+from latentia.models import coarse
 from latentia.models.protocols import Searchable
 
 
@@ -64,15 +66,22 @@ def climb(
     if (batch := held(rows)) is not None:
         rows = model.with_memo(batch)
         memo = rows.memo
-    data: Data = passes(rows, model.row_cost, settings.n_threads)
-    if settings.journal is not None:
-        data, memo = Journaled(data, settings.journal), None
+
+    def executor(rows: Rows) -> Data:
+        data = passes(rows, model.row_cost, settings.n_threads)
+        return data if settings.journal is None else Journaled(data, settings.journal)
+
+    data, method = executor(rows), settings.method
+    if isinstance(rows, Batch) and rows.coarse:
+        least_gain = coarse.NOISE * rows.total_weight if settings.tol else -math.inf
+        method = coarse.CoarseFirst(method, data, least_gain)
+        data = executor(rows._replace(coarse=False))
     with np.errstate(all="ignore"):  # a numerical failure shows in the objective
         fit = engine.fit(
             model,
             data,
             entrant.params,
-            method=settings.method,
+            method=method,
             tol=settings.tol * rows.total_weight,
             max_iter=settings.max_iter - len(entrant.history),
             callback=settings.callback,
@@ -80,4 +89,6 @@ def climb(
     flaws = model.flaws(fit.params, rows, n_rows)
     status = Status.DEGENERATE if flaws.any() else fit.status
     history = np.concatenate([entrant.history, fit.history])
-    return Result(replace(fit, history=history, status=status), flaws, memo)
+    return Result(
+        replace(fit, history=history, status=status), flaws, None if settings.journal else memo
+    )

@@ -45,16 +45,9 @@ def from_starts(
 
 def from_search(search: Search, table: Rows) -> Outcome:
     """The best of a finished search, on every row."""
-    while _needs_more_rows(search):
-        hints = trees.join(
-            [
-                trees.take(search.model.loosen(result.fit.params), None)
-                for result in search.results[:2]
-            ]
-        )
-        sample = sampling.draw(table, int(_GROWTH * search.starts.sample.n_rows))
-        search = replace(search, starts=starts_for(sample, search.model))
-        search.run(hints=hints)
+    settled = not _needs_more_rows(search)
+    while not settled:
+        search, settled = _on_more_rows(search, table)
     best = search.best
     if search.rough:
         best = _climb(search, table, search.model.loosen(best.fit.params))
@@ -66,6 +59,24 @@ def from_search(search: Search, table: Rows) -> Outcome:
     return Outcome(best, len(search.endings), search.n_best)
 
 
+def _on_more_rows(search: Search, table: Rows) -> tuple[Search, bool]:
+    """The search carried to a larger sample, and whether that is large enough."""
+    model = search.model
+    hints = [trees.take(model.loosen(result.fit.params), None) for result in search.results[:2]]
+    sample = sampling.draw(table, int(_GROWTH * search.starts.sample.n_rows))
+    larger, doubted = replace(search, starts=starts_for(sample, model)), None
+    if larger.rough:  # the best fit may have been right, and only short of evidence
+        larger.race(hints.pop(0), finalists=1)
+        doubted = larger.best
+        if larger.can_move(doubted) and not doubted.flaws.any() and larger.is_conclusive():
+            larger.endings = [
+                end + doubted.fit.objective - search.best.fit.objective for end in search.endings
+            ]
+            return larger, True
+    larger.run(hints=trees.join(hints) if hints else None)
+    return larger, not _needs_more_rows(larger, doubted)
+
+
 def _climb(search: Search, table: Rows, params: Any, iterations: int | None = None) -> Result:
     settings = search.settings
     if iterations is not None:
@@ -73,13 +84,13 @@ def _climb(search: Search, table: Rows, params: Any, iterations: int | None = No
     return climb(search.model, table, search.starts.sample.table_rows, Entrant(params), settings)
 
 
-def _needs_more_rows(search: Search) -> bool:
+def _needs_more_rows(search: Search, doubted: Result | None = None) -> bool:
     sample = search.starts.sample
     size = min(_GROWTH * sample.n_rows, sample.table_rows)
     affordable = size * max(search.model.k, 16) <= _MOST_SHARES
     if sample.whole or not affordable or not search.can_move(search.best):
         return False
-    return not search.is_conclusive()
+    return search.best is doubted or not search.is_conclusive()
 
 
 def _challenge(search: Search, table: Rows, best: Result) -> Result | None:

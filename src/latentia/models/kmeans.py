@@ -72,17 +72,7 @@ class KMeans:
         return params
 
     def e_step(self, params: Centres, batch: Batch) -> tuple[Assignment, Any]:
-        origin, scale = self.columns.centre, self.columns.scale.max()
-        sums = nearest.assign(
-            batch.X,
-            batch.has_holes,
-            params.points,
-            origin,
-            scale,
-            params.travel,
-            batch.weights,
-            batch.memo,
-        )
+        sums = self._assign(params, batch, weights=batch.weights, memo=batch.memo)
         found = np.concatenate([sums.far_distances[..., None], batch.X[sums.far_rows]], axis=-1)
         farthest = Pile(found.swapaxes(0, -2))
         return Assignment(sums.counts, sums.first, farthest), -sums.inertia[()] / self.unit
@@ -137,10 +127,15 @@ class KMeans:
     def squared_distances(self, params: Centres, batch: Batch) -> Array:
         return nearest.squared_distances(batch.X, params.points)
 
+    def distances(self, params: Centres, batch: Batch) -> Array:
+        """(n, K), in the rows' own type."""
+        squares = self.squared_distances(params, batch)
+        return np.sqrt(squares, out=squares).astype(batch.X.dtype, copy=False)
+
     def classify(self, params: Centres, batch: Batch) -> Array:
-        batch = self.with_memo(batch)
-        self.e_step(params, batch)
-        return self.assigned(batch)
+        labels = np.empty(len(batch.X), np.intp)
+        self._assign(params, batch, labels=labels)
+        return labels
 
     @staticmethod
     def assigned(batch: Batch) -> Array:
@@ -159,6 +154,12 @@ class KMeans:
         variance = max(least.mean() / batch.X.shape[1], self.unit)
         shares = (1 + (squares - least) / (4 * variance)) ** -8
         return shares / shares.sum(axis=1, keepdims=True)
+
+    def _assign(self, params: Centres, batch: Batch, **rest: Any) -> nearest.Sums:
+        frame = self.columns.centre, self.columns.scale.max()
+        return nearest.assign(
+            batch.X, batch.has_holes, params.points, *frame, params.travel, **rest
+        )
 
     def _relocate(self, points: Array, empty: Array, stats: Assignment) -> None:
         """Move empty clusters, in place, onto the rows farthest from their centres."""

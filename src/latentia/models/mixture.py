@@ -10,6 +10,7 @@ import numpy as np
 from latentia.data.batch import Batch
 from latentia.engine import Array, Data, trees
 from latentia.families.product import ProductStats
+from latentia.kernels import draws
 from latentia.kernels.gaussian import Outputs
 from latentia.models.complete import CompleteMixture
 from latentia.models.latent import Latent
@@ -140,7 +141,7 @@ class Mixture(CompleteMixture, Latent):
     def sample(
         self, params: MixtureParams, n: int, rng: np.random.Generator
     ) -> tuple[Array, Array]:
-        states = rng.choice(self.n_states, n, p=params.weights)
+        states = draws.choose(params.weights, n, rng)
         return self.family.sample(params.components, states, rng), states
 
     def _predict(self, params: MixtureParams, batch: Batch, out: Outputs) -> Outputs:

@@ -162,7 +162,8 @@ class Search:
         """
         stack = trees.join(list(stacks))
         history, endings = np.zeros((0, len(stack[0]))), []
-        while (size := history.shape[1]) > finalists:
+        # A rough finish takes its tolerance from the objective, so it needs one leg before it.
+        while (size := history.shape[1]) > finalists or (self.rough and size and not len(history)):
             iterations = min(leg + len(history) // 2, self.settings.max_iter - len(history))
             stack, objectives = self._advance(stack, iterations)
             kept = self._survivors(stack, objectives, max(int(size * _SURVIVING), finalists))
