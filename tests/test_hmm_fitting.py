@@ -210,6 +210,16 @@ def test_left_to_right_with_fixed_start(rng):
     assert model.n_parameters_ == 8
 
 
+def test_long_stages_come_in_their_order():
+    rng = np.random.default_rng(1)
+    means = rng.normal(0, 2, (4, 1))
+    stages = [np.repeat(range(4), rng.integers(200, 2000, 4)) for _ in range(10)]
+    allowed = (np.eye(4) + np.eye(4, k=1)) / [[2], [2], [2], [1]]
+    model = lt.HMM(4, startprob_init=np.eye(4)[0], transmat_init=allowed, random_state=1)
+    model.fit([rng.normal(means[own]) for own in stages])
+    assert_allclose(model.params_.means, means, atol=0.05)
+
+
 def test_known_states(rng):
     few = np.where(np.arange(300) % 37 == 0, np.array(["wet", "dry"], object)[STATES], None)
     model = fit(Y, labels=few)

@@ -6,6 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from latentia.data import sampling
+from latentia.data.batch import BEGINS, FOLLOWS, Batch
+from latentia.data.rows import Rows, offsets, passes
 from latentia.data.sampling import Sample
 from latentia.engine import Array
 from latentia.models import partitions
@@ -15,6 +18,7 @@ from latentia.models.protocols import Searchable
 from latentia.models.starts import Starts
 
 _WIDEST = 24  # columns of the embedding that describe a step's surroundings
+_SKETCHED_STEPS, _SKETCHED_SEQUENCES = 4096, 16
 
 
 class SequenceStarts(Starts):
@@ -100,6 +104,27 @@ class SequenceMoves(Moves):
         taken[begin : begin + size] = 1
         proposal *= 1 - taken
         return taken
+
+
+def sketch(rows: Rows, lengths: Array) -> Sample | None:
+    """A few whole sequences, played fast; None if that would skip no step, or has no weight.
+
+    Short runs of steps do not show in which order the stages of a one-way chain come.
+    """
+    chosen = slice(None, None, -(-len(lengths) // _SKETCHED_SEQUENCES))
+    ends, lengths = lengths.cumsum()[chosen], lengths[chosen]
+    if lengths.sum() <= _SKETCHED_STEPS:
+        return None
+    stride = -(-lengths.sum() // _SKETCHED_STEPS)
+    steps = np.concatenate(
+        [np.arange(e - n, e, stride) for e, n in zip(ends, lengths, strict=True)]
+    )
+    begins = offsets(data := passes(rows))
+    pieces = zip(np.split(steps, steps.searchsorted(begins[1:])), begins, strict=True)
+    batch = sampling.concatenate(data.collect(Batch.rows, [own - at for own, at in pieces]))
+    firsts = np.where(batch.firsts == BEGINS, BEGINS, FOLLOWS).astype(np.int8)
+    batch = sampling.distinct(batch._replace(firsts=firsts))
+    return Sample(batch, True, n, n) if (n := len(batch.X)) > _SKETCHED_SEQUENCES else None
 
 
 def starts_for(sample: Sample, model: Searchable) -> Starts:

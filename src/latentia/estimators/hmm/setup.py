@@ -12,8 +12,10 @@ from latentia.estimators.training import Training
 from latentia.families.base import Parametric
 from latentia.families.chances import Chances
 from latentia.families.product import Product
+from latentia.models.climbing import Result
 from latentia.models.fitting import Outcome
 from latentia.models.hmm import HMM, HMMParams
+from latentia.models.sequence_search import sketch, starts_for
 
 MOST_STATES = 4096
 _DIRICHLET = ("startprob_prior", "transmat_prior", "emissionprob_prior", "weights_prior")
@@ -49,7 +51,24 @@ class HMMSetup(FamilySetup):
             found = bounded.run(None, None)
             outcome = self._climb(trees.take(found.result.fit.params, None))
             return found._replace(result=outcome.result)
-        return super().run(self.training.sequences.steps(init_labels), previous)
+        outcome = super().run(self.training.sequences.steps(init_labels), previous)
+        searched = self.estimator.n_init == "auto" and outcome.n_starts > 1
+        if searched and (rival := self._from_sketch()) and rival.beats(outcome.result, 0.05):
+            return Outcome(rival, outcome.n_starts + 1)
+        return outcome
+
+    def _from_sketch(self) -> Result | None:
+        """A second fit, for a chain in which the order of the states matters."""
+        allowed, training = self.model.transitions.given, self.training
+        if (
+            allowed is None
+            or allowed.all()
+            or not (sample := sketch(training.batch, training.sequences.lengths))
+        ):
+            return None
+        search = self.search(starts_for(sample, self.model))
+        search.run(effort=0.1)
+        return self._climb(trees.take(self.model.loosen(search.best.fit.params), None)).result
 
     def _bounded(self) -> "HMMSetup | None":
         """The setup without any Dirichlet parameters below 1, if it has some.
