@@ -3,6 +3,7 @@
 import inspect
 import pickle
 from copy import deepcopy
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from threadpoolctl import threadpool_limits
 
 import latentia as lt
 
@@ -34,6 +34,18 @@ def covars(kind, *outer):
     return np.tile(values, (*outer, *[1] * values.ndim))
 
 
+class OneGuess:
+    def __init__(self, n_clusters, **_):
+        self.k = n_clusters
+
+    def fit(self, X):
+        self.cluster_centers_ = X[: self.k]
+
+    def fit_predict(self, X):
+        self.fit(X)
+        return np.arange(len(X)) % self.k
+
+
 def pair(name, attributes, iterations, theirs=(), **arguments):
     """Both libraries' models, after the same iterations on the same rows."""
     arguments |= {"n_iter": iterations, "tol": -np.inf, "init_params": ""}
@@ -44,7 +56,8 @@ def pair(name, attributes, iterations, theirs=(), **arguments):
             setattr(model, attribute, deepcopy(values))
     X = own.sample(300, random_state=1)[0]
     assert_allclose(own.score(X, LENGTHS), peer.score(X, LENGTHS), rtol=1e-12)
-    with threadpool_limits(1):  # hmmlearn runs k-means even so, whose threads spin on a busy CPU
+    # hmmlearn's GMMHMM runs forty k-means whatever init_params says, and then ignores them.
+    with mock.patch.object(hmm.cluster, "KMeans", OneGuess):
         return own.fit(X, LENGTHS), peer.fit(X, LENGTHS), X
 
 

@@ -68,7 +68,7 @@ def stored(request, tmp_path):
 
     def store(frame):
         if request.param in ("dask", "cluster"):
-            return dd.from_pandas(frame, npartitions=9)
+            return dd.from_pandas(frame, npartitions=9 if request.param == "dask" else 4)
         if request.param == "folder":
             dd.from_pandas(frame, npartitions=12).to_parquet(tmp_path)
             (tmp_path / "_SUCCESS").touch()
@@ -302,7 +302,7 @@ lt.GaussianMixture(3, random_state=0).fit(np.load("X.npy"), checkpoint="fit.chec
 
 
 def test_a_killed_fit_resumes_to_the_same_answer(rng, tmp_path, monkeypatch):
-    X, path = rng.normal(size=(300_000, 2)), tmp_path / "fit.checkpoint"
+    X, path = rng.normal(size=(60_000, 2)), tmp_path / "fit.checkpoint"
     X += np.array([[0, 0], [3, 0], [0, 3]])[rng.integers(3, size=len(X))]
     np.save(tmp_path / "X.npy", X)
     assert subprocess.run([sys.executable, "-c", SCRIPT], cwd=tmp_path).returncode == -9

@@ -233,7 +233,7 @@ def test_unseen_symbols(symbols):
     ("arguments", "message"),
     [
         ({"beta_prior": [1, 0, 1]}, "beta_prior must be positive"),
-        ({"dof_prior": 0}, "dof_prior must be above 0"),
+        ({"dof_prior": 0}, "dof_prior must be positive"),
         ({"scale_prior": -1}, "scale_prior must be symmetric and positive definite"),
         ({"means_prior": [1, 2]}, r"means_prior must be a number, or have the shape \(3, 1\)"),
         ({"transmat_prior": 0}, "must allow some outcome"),

@@ -118,7 +118,10 @@ def join(pieces: list[Any]) -> Any:
     if not nw.dependencies.is_into_dataframe(pieces[0]):
         return np.concatenate(pieces)
     frames = [nw.from_native(piece, eager_only=True) for piece in pieces]
-    tables = [frame[:, frames[0].columns].to_native() for frame in frames]
+    names = frames[0].columns
+    tables = [
+        (frame if frame.columns == names else frame[:, names]).to_native() for frame in frames
+    ]
     library = nw.get_native_namespace(frames[0])
     if frames[0].implementation.is_pyarrow():
         return library.concat_tables(tables, promote_options="permissive")
