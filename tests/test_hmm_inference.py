@@ -14,6 +14,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import latentia as lt
+from latentia.data import capacity
 from latentia.data.batch import Batch
 from latentia.models import hmm
 
@@ -131,7 +132,7 @@ def test_scoring_in_slabs_equals_a_log_space_recursion(seed, lengths, sparse, re
     assert_allclose(found, weights @ [recursion(model, x)[0] for x in parts], rtol=1e-11)
 
 
-def test_scoring_holds_no_number_for_each_step_and_state(rng):
+def test_scoring_holds_no_number_for_each_step_and_state(rng, monkeypatch):
     model, X = random_chain(rng, 16, False, 3), rng.normal(size=(600_000, 1))
     model.score(X[:9])
     tracemalloc.start()
@@ -139,6 +140,13 @@ def test_scoring_holds_no_number_for_each_step_and_state(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 16 * X.nbytes / 3
+    monkeypatch.setattr(capacity, "memory", lambda: 10 * X.nbytes)
+    assert np.isfinite(model.score(X))
+    for method in (model.predict, model.predict_proba, model.filter):
+        with pytest.raises(ValueError, match="A table of 600,000 rows by 16 components"):
+            method(X)
+    with pytest.raises(ValueError, match="n_paths=100000 would take"):
+        model.sample_paths(X[:300], n_paths=100_000)
 
 
 @pytest.mark.parametrize(

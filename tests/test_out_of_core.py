@@ -234,6 +234,15 @@ def test_other_ways_to_fit(table):
         pickle.loads(pickle.dumps(fits[0])).labels_[0]
 
 
+def test_labels_with_nulls_keep_their_type(table, tmp_path):
+    known = (table["x"] > 1.5).astype("Int64").where(table["row"] % 7 == 0)
+    rows = table[["x"]].assign(known=known)
+    X, model = dd.from_pandas(rows, npartitions=2), lt.GaussianMixture(2, max_iter=0, n_init=1)
+    rows[["x"]].to_parquet(path := tmp_path / "rows.parquet")
+    for source, labels in ((rows, "known"), (X, "known"), (X[["x"]], X["known"]), (path, known)):
+        assert repr(model.fit(source, labels=labels).classes_) == "array([0, 1])"
+
+
 def test_bad_cells_are_named_where_they_are(table, tmp_path):
     rows = table[["x", "y"]].copy()
     rows.loc[15_000, "x"] = np.inf

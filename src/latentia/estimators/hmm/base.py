@@ -11,6 +11,7 @@ import narwhals as nw
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
+from latentia.data import capacity
 from latentia.data.batch import Batch
 from latentia.data.memory import InMemory
 from latentia.data.rows import Passes
@@ -52,6 +53,7 @@ class Steps(NamedTuple):
 
     def each(self, fn: Callable[[HMMParams, Batch], tuple[Array, float]]) -> tuple[Array, float]:
         """Join the values that `fn` gives for each step, and add up its log-probabilities."""
+        capacity.require_table(int(self.sequences.lengths.max()), self.model.k)
         parts, logs = zip(*self.data.collect(partial(fn, self.params)), strict=True)
         if not np.isfinite(total := sum(logs)):
             self.refuse_impossible()

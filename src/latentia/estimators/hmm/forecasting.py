@@ -29,7 +29,8 @@ class Forecast(NamedTuple):
 def forecast(estimator: "SequenceMethods", first: Array, steps: int) -> Forecast:
     """`first` (sequences, K) has the probabilities at the first step ahead."""
     model, params = estimator._fitted()
-    states = markov.ahead(first, params.transitions, inputs.read_count(steps, "steps"))
+    count = inputs.read_count(steps, "steps", first.size + 4 * len(first) * model.family.d)
+    states = markov.ahead(first, params.transitions, count)
     states = states.reshape(-1, model.k)
     blank = Batch(np.full((len(states), model.family.d), np.nan), has_holes=True)
     values, doubts = imputation.expected(model, params, blank, states)

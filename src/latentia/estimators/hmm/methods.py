@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from latentia.data import capacity
 from latentia.data.batch import Batch
 from latentia.data.memory import InMemory
 from latentia.engine import Array
@@ -108,6 +109,7 @@ class SequenceMethods(SequenceEstimator):
         if isinstance(X, Source):
             return self.score(X), self.predict_proba(X)
         steps = self._steps(X, **roles)
+        capacity.require_table(len(steps.data.batch.X), steps.model.k)
         return steps.each(steps.model.smoothed)[::-1]
 
     @by_parts
@@ -123,6 +125,7 @@ class SequenceMethods(SequenceEstimator):
     ) -> Array:
         """Each step's probability for each state, given only the steps up to it."""
         steps = self._steps(X, lengths, sequence, labels)
+        capacity.require_table(len(steps.data.batch.X), steps.model.k)
         return steps.each(steps.model.filtered)[0]
 
     def decode(
@@ -175,7 +178,8 @@ class SequenceMethods(SequenceEstimator):
         if isinstance(X, Source):
             raise ValueError("sample_paths needs its rows in memory. Give it fewer sequences.")
         steps = self._steps(X, **roles)
-        count, rng = inputs.read_count(n_paths, "n_paths"), self._generator(random_state)
+        count = inputs.read_count(n_paths, "n_paths", 2 * len(steps.data.batch.X))
+        rng = self._generator(random_state)
         steps = steps._replace(data=InMemory(steps.data.batch, 0))  # one stream of random numbers
         return steps.each(partial(steps.model.draw_paths, count=count, rng=rng))[0].T
 
@@ -222,7 +226,8 @@ class SequenceMethods(SequenceEstimator):
             isinstance(currstate, Integral) and 0 <= currstate < model.k
         ):
             raise ValueError(f"currstate must be a state from 0 to {model.k - 1}: {currstate!r}.")
-        count, rng = inputs.read_count(n_samples, "n_samples"), self._generator(random_state)
+        count = inputs.read_count(n_samples, "n_samples", 2 * self.n_features_in_ + 2)
+        rng = self._generator(random_state)
         X, states = model.sample(params, count, rng, currstate)
         return self._table(self._redundancy.expand(X)), states
 

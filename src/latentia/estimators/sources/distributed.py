@@ -117,11 +117,11 @@ def _pieces(role: str, values: Any, edges: list[int]) -> list[Any]:
     if not _is_vector(values):
         return [values] * (len(edges) - 1)
     if not is_dask_collection(values):
-        values = source.check_length(role, np.asarray(values), edges[-1])
+        values = source.check_length(role, source.as_vector(role, values), edges[-1])
         return [delayed(values[first:stop], traverse=False) for first, stop in pairwise(edges)]
     own = _edges(values, blocks := _blocks(values))
     source.check_length(role, range(own[-1]), edges[-1])
-    return _recut([delayed(np.asarray)(block) for block in blocks], own, edges)
+    return _recut([delayed(source.as_vector)(role, block) for block in blocks], own, edges)
 
 
 def _recut(blocks: list[Any], old: Any, new: list[int]) -> list[Any]:

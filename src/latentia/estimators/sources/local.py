@@ -50,7 +50,7 @@ class Local(Source):
         n, step = self.count(), max(PART_CELLS // self.shape[1], 1)
         edges = source.between_sequences(np.r_[0:n:step, n], self.lengths)
         vectors = {
-            role: source.check_length(role, np.asarray(values), n)
+            role: source.check_length(role, source.as_vector(role, values), n)
             for role, values in self.roles.items()
             if np.ndim(values)
         }

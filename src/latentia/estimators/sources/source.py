@@ -36,7 +36,9 @@ class Part:
         for role, name in names.items():
             if name not in getattr(frame, "columns", ()):
                 raise ValueError(f"{role} names a column, {name!r}, that X does not have.")
-        values = {role: frame.get_column(name).to_numpy() for role, name in names.items()}
+        values = {
+            role: as_vector(role, frame.get_column(n).to_native()) for role, n in names.items()
+        }
         X = frame.drop(list(taken)).to_native() if taken else self.X
         return replace(self, X=X, roles=self.roles | values)
 
@@ -127,6 +129,10 @@ def join(pieces: list[Any]) -> Any:
         return library.concat_tables(tables, promote_options="permissive")
     relaxed = {"how": "vertical_relaxed"} if frames[0].implementation.is_polars() else {}
     return library.concat(tables, **relaxed)
+
+
+def as_vector(role: str, values: Any) -> Array:
+    return inputs.as_labels(values) if role.endswith("labels") else np.asarray(values)
 
 
 def check_length(role: str, values: Any, n: int) -> Any:
