@@ -333,7 +333,7 @@ def test_many_parallel_clusters(rng, d, k, holes):
     assert agreement(fit("GaussianMixture", X, k), states, ~np.isnan(X).any(axis=1)) > 0.98
 
 
-@each(GAUSSIAN, but=["EMImputer"])
+@each(GAUSSIAN)
 def test_a_slow_fit_reaches_its_optimum(subject, rng):
     states = (rng.random(2000) < 0.2).astype(int)
     X = rng.normal(2.5 * states)[:, None]
