@@ -174,6 +174,16 @@ def test_every_estimator(subject, data, k):
     exercise(subject, *data.draw(tables(kinds, 1 if subject in SYMBOLIC else 4)), k, arguments)
 
 
+def test_kmeans_on_columns_of_any_two_sizes(rng):
+    X = rng.normal(size=(30, 2)) * [1e-90, 1e90]
+    assert lt.KMeans(1).fit(X).inertia_ == pytest.approx(30 * X[:, 1].var())
+
+
+def test_a_t_with_a_tiny_df_draws_finite_values(rng):
+    model = lt.Mixture(1, lt.families.StudentT(df=1e-3)).fit(rng.normal(size=(30, 1)))
+    assert_finite(model.sample(99, random_state=0), "sample")
+
+
 @each(f"Mixture-{family}" for family in FAMILIES)
 @few
 @given(data=st.data(), k=st.integers(1, 3))

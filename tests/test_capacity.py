@@ -36,8 +36,8 @@ def test_absurd_sizes_on_this_machine(subject):
     if subject != "select":
         with refused("n_components|n_clusters|GiB of memory"):
             fit(subject, X, arguments={size: 10**12})
-    if subject not in ("EMImputer", "select", "KMeans"):
-        with refused("n_init=1000000000000, would take"):
+    if subject not in ("EMImputer", "select"):
+        with refused("n_init=1000000000000,? would take"):
             fit(subject, X, arguments={"n_init": 10**12})
     if hasattr(model, "sample"):
         with refused("n_samples=10000000000000 would take"):
@@ -83,17 +83,18 @@ def test_categories(subject, small_machine):
         fit(subject, np.arange(9000)[:, None], arguments={"n_components": 50})
 
 
-@each([*MIXTURES, "KMeans", COUNTING[0]])
+@each([*MIXTURES, COUNTING[0]])
 def test_starts_for_thousands_of_components(subject, rng, small_machine):
     with refused("The starts for 2,00. components"):
         fit(subject, rng.poisson(1e4, (4000, 2)), 2000)
 
 
-@each([*MIXTURES, "MixtureClassifier"])
+@each([*MIXTURES, "MixtureClassifier", "KMeans"])
 def test_a_table_of_rows_by_components(subject, small_machine):
     estimator = fit(subject, table(subject)).estimator
     with refused("A table of 9,000,000 rows by . components"):
-        estimator.predict_proba(np.broadcast_to(1.0, (9_000_000, 2)))
+        method = estimator.transform if subject == "KMeans" else estimator.predict_proba
+        method(np.broadcast_to(1.0, (9_000_000, 2)))
 
 
 def test_select_passes_over_what_cannot_be_held(rng, small_machine):

@@ -206,8 +206,8 @@ def test_a_rounded_conversion_is_not_a_collapse(rng):
 def test_more_columns_than_rows(subject, factor):
     states = np.arange(20) // 10
     X = oracles.blobs(np.random.default_rng(0), 20, 24, 1)[0] + 3 * states[:, None]
-    X, known = X * factor, {"y": states} if subject == "MixtureClassifier" else {}
-    fitted = fit(subject, X, **known)
+    X *= factor
+    fitted = fit(subject, X, states=states)
     assert agreement(fitted, states) == 1
     assert np.isfinite(fitted.model.score(X))
     if subject in ("GaussianMixture", "Mixture", "MixtureClassifier", "HMM"):

@@ -80,3 +80,17 @@ def test_noise_has_the_uniform_density_of_the_observed_columns(rng):
     assert_allclose(model.predict_proba(X), joint / joint.sum(axis=1, keepdims=True), atol=1e-12)
     drawn, states = model.sample(20_000)
     assert drawn[states == -1].std() == pytest.approx(60 / 12**0.5, rel=0.06)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "k"), [(lt.GaussianMixture, 40), (lt.KMeans, 40), (lt.KMeans, 130)]
+)
+def test_each_of_many_clusters_gets_one_component(rng, estimator, k):
+    states = np.arange(60 * k) % k
+    X = rng.normal(size=(len(states), 2)) + 11 * np.column_stack(np.divmod(states, 10))
+    assert adjusted_rand_score(states, estimator(k, random_state=0).fit(X).labels_) == 1
+
+
+def test_a_low_iteration_limit_leaves_room_to_converge(rng):
+    X = oracles.blobs(rng, 600, 2, 3, gap=20)[0]
+    assert lt.GaussianMixture(3, max_iter=10, random_state=0).fit(X).converged_

@@ -142,15 +142,13 @@ def distinct(batch: Batch) -> Batch:
     batch = batch._replace(X=np.ascontiguousarray(batch.X, dtype=float))
     if batch.firsts is not None or not len(batch.X):
         return batch._replace(X=batch.X.copy())
-    for width in (1, 2, None):  # a column or two usually decide, at a fraction of the cost
-        keys = batch.X[:, :width]
-        if width is None and batch.labels is not None:
-            keys = np.column_stack([keys, batch.labels])
-        keys = np.where(np.isnan(keys), 1e300, keys) if batch.has_holes else keys
-        order = keys[:, 0].argsort() if width == 1 else np.lexsort(keys.T[::-1])
-        keys = keys[order]
-        if (new := (keys[1:] != keys[:-1]).any(axis=1)).all():
-            break
-    firsts = np.flatnonzero(np.append(True, new))
+    keys: Array = batch.X if batch.labels is None else np.column_stack([batch.X, batch.labels])
+    keys = np.where(np.isnan(keys), 1e300, keys) if batch.has_holes else keys
+    order = keys[:, 0].argsort()  # which usually decides, at a fraction of the cost of all columns
+    new = np.append(True, np.diff(keys[order, 0]) != 0)
+    if len(tied := np.flatnonzero(~(new & np.append(new[1:], True)))):
+        order[tied] = order[tied[np.lexsort([order[tied], *keys[order[tied]].T[::-1]])]]
+        new[tied[1:]] = (np.diff(keys[order[tied]], axis=0) != 0).any(axis=1)
+    firsts = np.flatnonzero(new)
     weights = np.add.reduceat(batch.row_weights()[order], firsts)
     return batch.rows(order[firsts])._replace(weights=weights)

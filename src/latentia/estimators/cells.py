@@ -15,7 +15,7 @@ class Cells(NamedTuple):
 
     columns: dict[Any, Array | None]
     library: Any  # of the data frame; None for an array, whose columns are numbered
-    matrix: Array | None = None  # all of it, if it is an array of floats
+    matrix: Array | None = None  # all of it, if it holds only floats
     declared: frozenset[Any] = frozenset()  # the columns whose type is categorical
     positions: Any = None  # the rows' numbers, if they are only some of the table's
     clocks: frozenset[Any] = frozenset()  # the columns that count the time in sequences
@@ -26,11 +26,13 @@ def cells(X: Any, wanted: list[Any] | None = None) -> Cells:
         frame = nw.from_native(X, eager_only=True)
         if not len(frame):
             raise ValueError("X has no rows (0 samples).")
-        names = [name for name in frame.columns if wanted is None or name in wanted]
+        schema, chosen = frame.schema, None if wanted is None else set(wanted)
+        names = [name for name in schema if chosen is None or name in chosen]
+        if names and all(schema[name].is_float() for name in names):
+            matrix = inputs.from_frame(X, names)[0].astype(float, copy=False)
+            return Cells(dict(zip(names, matrix.T, strict=True)), frame.implementation, matrix)
         columns = {name: _from_series(frame.get_column(name)) for name in names}
-        declared = frozenset(
-            name for name in names if frame.get_column(name).dtype in (nw.Categorical, nw.Enum)
-        )
+        declared = frozenset(name for name in names if schema[name] in (nw.Categorical, nw.Enum))
         return Cells(columns, frame.implementation, None, declared)
     if isinstance(X, list | tuple):
         X = np.array(X, dtype=object if np.array(X).dtype.kind in "US" else None)

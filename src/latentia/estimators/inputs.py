@@ -52,7 +52,7 @@ def read(X: Any, wanted: Names = None) -> tuple[Batch, Names]:
     """Read an array or a data frame. A frame gives the `wanted` columns, by name."""
     names = None
     if type(X) is not np.ndarray and nw.dependencies.is_into_dataframe(X):
-        X, names = _from_frame(X, wanted)
+        X, names = from_frame(X, wanted)
     elif isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float), np.nan)
     ready = type(X) is np.ndarray and X.ndim == 2 and X.dtype in (np.float64, np.float32)
@@ -96,7 +96,8 @@ def match_by_position(names: Names, width: int, found: Names, found_width: int, 
 
 
 def require_columns(wanted: list[Any], present: list[Any]) -> None:
-    if absent := [repr(name) for name in wanted if name not in present]:
+    known = set(present)
+    if absent := [repr(name) for name in wanted if name not in known]:
         raise ValueError(f"X lacks columns that the model was fitted to: {listing(absent)}.")
 
 
@@ -121,7 +122,7 @@ def with_index(table: Any, original: Any) -> Any:
     return table.set_axis(original.index) if is_pandas(table) and is_pandas(original) else table
 
 
-def _from_frame(native: Any, wanted: Names) -> tuple[Array, Names]:
+def from_frame(native: Any, wanted: Names) -> tuple[Array, Names]:
     frame = nw.from_native(native, eager_only=True)
     if wanted is not None and frame.columns != wanted:
         require_columns(wanted, frame.columns)

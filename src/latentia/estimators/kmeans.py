@@ -17,7 +17,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from latentia import engine
-from latentia.data import sampling
+from latentia.data import capacity, sampling
 from latentia.data.batch import Batch
 from latentia.data.columns import Columns
 from latentia.data.journal import keeping
@@ -29,11 +29,12 @@ from latentia.estimators import diagnosis, inputs, loading
 from latentia.estimators.online import Kept, Online
 from latentia.estimators.sources import Source, by_parts, deferred_labels, on_part, open_table
 from latentia.estimators.training import Training, measure, record_columns
-from latentia.models import fitting, kmeans, partitions
+from latentia.models import breathing, fitting, kmeans, partitions
 from latentia.models.climbing import Result, Settings
 from latentia.models.search import Search
 from latentia.models.starts import Starts
 
+_MOST_SEARCHED = 100  # clusters; among more, moving one at a time is too slow
 _SEEDING_ROWS = 100_000  # of a table that is not in memory
 
 
@@ -50,7 +51,8 @@ class KMeans(
         How to choose the first centres. With an array there is one start, and the clusters keep
         its order. A callable gets ``(X, n_clusters, random_state)``.
     n_init : "auto" or int
-        "auto" searches for the best clustering. A number runs that many starts to their end.
+        "auto" searches for the best clustering or, above 100 clusters, refines one start.
+        A number runs that many starts to their end.
     max_iter : int
         The most iterations for one start.
     tol : float
@@ -166,6 +168,7 @@ class KMeans(
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre."""
         model, centres, data = self._ready(X)
+        capacity.require_table(data.batch.shape[0], model.k)
         return data.map(partial(model.distances, centres))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -220,15 +223,17 @@ class KMeans(
             engine.EM(), tol, self.max_iter, self.n_threads, callback, training.journal
         )
         rng = training.generator(self.random_state)
-        if isinstance(self.init, str) and self.n_init == "auto":
+        if isinstance(self.init, str) and self.n_init == "auto" and model.k <= _MOST_SEARCHED:
             starts = Starts(training.sample_for(model.k, model.rows_needed), model)
             search = Search(model, starts, settings, rng)
             search.run("k-means++" if self.init == "k-means++" else "random_from_data")
             return fitting.from_search(search, training.batch)
         draw = self._first_centres(model, training, rng)
         many = isinstance(self.init, str) or callable(self.init)
-        count = (10 if self.n_init == "auto" else self.n_init) if many else 1
+        usual = 1 if isinstance(self.init, str) else 10
+        count = (usual if self.n_init == "auto" else self.n_init) if many else 1
         shape = (model.k, training.redundancy.n_columns)
+        count = inputs.read_count(count, "n_init", 3 * model.k * shape[1])
         points = np.stack([inputs.read_array(draw(), shape, "init") for _ in range(count)])
         return fitting.from_starts(
             model, training.batch, training.sample.table_rows, model.start(points), settings
@@ -250,7 +255,10 @@ class KMeans(
 
         def seeded() -> Array:
             chosen = rows.X[points.seed(model.k, spread, rng, greedy=True)[1][0]]
-            return np.where(np.isnan(chosen), training.columns.centre, chosen)
+            if self.n_init != "auto":
+                return np.where(np.isnan(chosen), training.columns.centre, chosen)
+            found = breathing.improve(points.coordinates, points.weights, model.embed(chosen), rng)
+            return training.columns.centre + found * training.columns.scale.max()
 
         return seeded
 

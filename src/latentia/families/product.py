@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from itertools import pairwise
+from functools import cached_property, partial, reduce
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,8 +48,11 @@ class Product:
 
     def blocks(self, X: Array) -> list[Array]:
         """Each family's columns."""
-        edges = np.cumsum([0] + [len(family.block.names) for family in self.families]).tolist()
-        return [X[:, start:stop] for start, stop in pairwise(edges)]
+        return [X[:, start:stop] for start, stop in self._spans]
+
+    @cached_property
+    def _spans(self) -> list[tuple[int, int]]:
+        return list(pairwise(accumulate((len(f.block.names) for f in self.families), initial=0)))
 
     def row_cost(self, k: int) -> float:
         joint = sum(f.rows_needed**2 for f in self.families)

@@ -96,7 +96,8 @@ class StudentT(Gaussian):
 
     def complete(self, params: Any, X: Array, states: Array, rng: np.random.Generator) -> Array:
         (distances, _, seen), df = self._distances(params, X), params.df[states, 0]
-        squares = (df + distances[states, np.arange(len(X))]) / rng.chisquare(df + seen)
+        divisors = np.maximum(rng.chisquare(df + seen), 1e-100)  # a tiny df draws zeros
+        squares = (df + distances[states, np.arange(len(X))]) / divisors
         return np.where(
             np.isnan(X), self._draw(params, X, states, rng, np.sqrt(squares)[:, None]), X
         )

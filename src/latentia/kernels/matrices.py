@@ -19,7 +19,7 @@ def factor(covariances: Array, floor: Array) -> tuple[Array, Array, Array]:
     d, stack = len(floor), covariances.shape[:-2]
     whiten, log_peak, pressure = np.zeros(covariances.shape), np.empty(stack), np.empty(stack)
     matrices = plain(covariances).reshape(-1, d, d)
-    _factor(matrices, floor, whiten.reshape(-1, d, d), log_peak.ravel(), pressure.ravel())
+    _factor(matrices, plain(floor), whiten.reshape(-1, d, d), log_peak.ravel(), pressure.ravel())
     return whiten, log_peak, pressure
 
 

@@ -48,7 +48,8 @@ class KMeans:
 
     @property
     def unit(self) -> float:
-        return float(self.columns.floor.min())
+        floor = self.columns.floor
+        return float(max(floor.min(), 1e-30 * floor.max()))  # or the widest column would overflow
 
     @property
     def row_cost(self) -> float:
@@ -142,6 +143,12 @@ class KMeans:
         """The labels that the last E-step left in the batch's memo."""
         assert batch.memo is not None
         return batch.memo[:, 0].astype(np.intp)
+
+    def leads(self, points: Array, batch: Batch) -> tuple[Array, Array]:
+        """Each row's nearest of `points`, and about how much farther the next one is."""
+        batch = self.with_memo(batch)
+        self.e_step(self.start(points), batch)
+        return self.assigned(batch), batch.memo[:, 1]
 
     def log_density(self, params: Centres, batch: Batch) -> Array:
         offsets = np.nan_to_num(batch.X - params.points[self.classify(params, batch)], copy=False)

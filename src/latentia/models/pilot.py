@@ -22,7 +22,7 @@ from latentia.models.mixture import Mixture
 from latentia.models.search import Search
 from latentia.models.starts import Starts
 
-_STARTS = 8
+_STARTS, _WORK = 8, 4e8  # at most; and operations in a pass of all of them
 _SETTINGS = Settings(tol=1e-4, max_iter=12, n_threads=1)
 _ROWS_PER_COMPONENT = 5
 _PLENTY = 4  # times the rows that a component needs, for its covariance to be trusted
@@ -77,7 +77,8 @@ def _smallest_fit(sample: Sample, family: FusedGaussian, k: int) -> Search:
         model = Mixture(family, size)
         # A fixed seed: no objective should depend on the user's.
         search = Search(model, starts, _SETTINGS, np.random.default_rng(0))
-        search.race(search.draw(_STARTS if size > 1 else 1), finalists=1)
+        count = int(np.clip(_WORK / (model.row_cost * len(sample.batch.X)), 2, _STARTS))
+        search.race(search.draw(count if size > 1 else 1), finalists=1)
         best, sizes = search.best, (sample.n_rows, sample.batch.total_weight)
         bic = penalised("bic", best.fit.objective, model.n_parameters(best.fit.params), *sizes)
         return (*best.rank[:2], bic), search

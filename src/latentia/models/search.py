@@ -21,6 +21,7 @@ from latentia.models.sequence_search import moves_for
 from latentia.models.starts import Starts
 
 _ENTRANTS = 32  # in a race, if the budget allows
+_MANY = 12  # components, from which no random start is likely to be free of faults
 _PASSES_PER_ENTRANT = 25
 _SURVIVING = 0.35  # of the entrants, after each leg of a race
 _SHORT_LEG, _LONG_LEG = 4, 11  # iterations
@@ -80,16 +81,18 @@ class Search:
         model = self.model
         if model.rows_needed > 1 and self.starts.sample.n_rows <= model.k * model.rows_needed:
             # Every fit is degenerate, so the likelihood says more of the floor than of the data.
-            self.endings += self.race(self.draw(1, "kmeans"))
+            nearest = self.starts.draw(model.k, 1, self.rng, "kmeans")
+            self.endings += self.race(self.estimate(nearest))
             return
         rows = max(len(self.batch.X), 500)  # below this, a pass costs what Python does
         self.passes = 0
         allowed = effort * (_ROUGH_BUDGET if self.rough else _BUDGET) / (model.row_cost * rows)
         count = int(np.clip(allowed / (2 * _PASSES_PER_ENTRANT), 4, _ENTRANTS))
-        fresh = self.draw(count if model.n_states > 1 else 1, recipe)
-        self.endings += self.race(
-            fresh, *([] if hints is None else [hints]), finalists=2 - self.rough
-        )
+        stacks = [self.draw(count if model.n_states > 1 else 1, recipe)]
+        if model.k >= _MANY and recipe in ("auto", "k-means++") and not self.starts.n_classes:
+            stacks.append(self.estimate(self.starts.refined(model.k, self.rng)))
+        stacks += [] if hints is None else [hints]
+        self.endings += self.race(*stacks, finalists=2 - self.rough)
         easy = self.n_best >= _AGREEMENT and len(self.best.fit.history) <= _QUICK
         idle = 0
         while self.can_move(self.best):
@@ -162,9 +165,10 @@ class Search:
         """
         stack = trees.join(list(stacks))
         history, endings = np.zeros((0, len(stack[0]))), []
-        # A rough finish takes its tolerance from the objective, so it needs one leg before it.
-        while (size := history.shape[1]) > finalists or (self.rough and size and not len(history)):
-            iterations = min(leg + len(history) // 2, self.settings.max_iter - len(history))
+        most = self.settings.max_iter - min(self.settings.max_iter // 3, 5)  # leave some to finish
+        unmeasured = self.rough and most > 0  # a rough finish takes its tolerance from a leg
+        while (size := history.shape[1]) > finalists or (unmeasured and not len(history)):
+            iterations = min(leg + len(history) // 2, most - len(history))
             stack, objectives = self._advance(stack, iterations)
             kept = self._survivors(stack, objectives, max(int(size * _SURVIVING), finalists))
             endings += np.delete(objectives[-1], kept).tolist()

@@ -9,7 +9,7 @@ from latentia.data.batch import UNKNOWN, Batch
 from latentia.data.columns import Columns
 from latentia.data.sampling import Sample
 from latentia.engine import Array
-from latentia.models import partitions
+from latentia.models import breathing, partitions
 from latentia.models.kmeans import KMeans
 from latentia.models.partitions import Points
 from latentia.models.protocols import Searchable
@@ -64,6 +64,13 @@ class Starts:
         if recipe == "kmeans" and not self.n_classes:
             labels = np.stack([self._lloyd(start, k) for start in labels])
         return self._fresh(partitions.one_hot(labels, k))
+
+    def refined(self, k: int, rng: np.random.Generator) -> Array:
+        """One start, from the best k-means partition that is quick to find."""
+        points = self.points
+        seeds = points.coordinates[points.seed(k, np.array([True]), rng, greedy=True)[1][0]]
+        centres = breathing.improve(points.coordinates, points.weights, seeds, rng)
+        return self._fresh(partitions.one_hot(points.distances(centres).argmin(axis=0)[None], k))
 
     def from_labels(self, k: int) -> Array:
         """The labelled rows alone; then with the other rows spread evenly over the classes."""
