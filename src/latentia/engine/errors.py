@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from latentia.engine import trees
 from latentia.engine.calls import quietly, require
-from latentia.engine.information import Information
+from latentia.engine.information import Information, on_a_ridge
 from latentia.engine.protocols import Array
 
 
@@ -101,7 +101,7 @@ def uncertainty(
     pull = abs(np.nan_to_num(released)).max(axis=1, initial=0)
     is_near = np.minimum(abs(centre), abs(abs(centre) - 1)) < 3 * pull
     boundary = ~np.isfinite(size) | ((size < pull / 50) & (is_near | (size == 0)))
-    unidentified = ~boundary & (np.linalg.norm(slopes @ ridges, axis=1) > 1e-3 * size)
+    unidentified = ~boundary & on_a_ridge(slopes, ridges)
 
     spread = slopes @ root
     spread[boundary | unidentified] = np.nan

@@ -220,6 +220,11 @@ class Information(Terrain):
         return np.nan_to_num(matrix)
 
 
+def on_a_ridge(slopes: Array, ridges: Array) -> Array:
+    """Which quantities change along a ridge? Each has a row of `slopes`, in units of the steps."""
+    return np.linalg.norm(slopes @ ridges, axis=1) > 1e-3 * np.linalg.norm(slopes, axis=1)
+
+
 def _check_top(gain: float) -> None:
     if not gain < _SHORT_OF_THE_TOP:
         raise ValueError(

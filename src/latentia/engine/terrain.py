@@ -39,6 +39,11 @@ class Terrain:
         q = q_function(self.model, self.expect(offset)[0], self.chart.move(offset))
         return lambda other: q(self.chart.move(other))
 
+    def slopes(self, offset: Array, steps: Array) -> Array:
+        """Those of Q at `offset`, given the statistics there, along the rows of `steps`."""
+        q = self.q(offset)
+        return np.array([attempt(q, offset + s) - attempt(q, offset - s) for s in steps]) / 2
+
     def probe(self, direction: Array, step: float = 1.0) -> Probe:
         return differences.probe(self.objective, self.value, direction, step)
 
@@ -67,10 +72,7 @@ class Terrain:
         matrix = np.zeros((len(steps), len(steps)))
         for j, step in enumerate(steps):
             for sign in (1, -1) if np.isfinite(self.probe(step).bend) else ():
-                q = self.q(sign * step)
-                for i, other in enumerate(steps[:j]):
-                    change = attempt(q, sign * step + other) - attempt(q, sign * step - other)
-                    matrix[i, j] -= sign * change / 4
+                matrix[:j, j] -= sign * self.slopes(sign * step, steps[:j]) / 2
         return matrix + matrix.T + np.diag([self.probe(step).bend for step in steps])
 
     def _forget(self, direction: Array, kept: Collection[float]) -> None:

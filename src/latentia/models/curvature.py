@@ -7,8 +7,7 @@ import numpy as np
 
 from latentia.engine import Array, Data, differences
 from latentia.engine.calls import quietly
-from latentia.engine.differences import Surface
-from latentia.engine.information import Information
+from latentia.engine.information import Information, on_a_ridge
 from latentia.families.patches.patch import Patch
 from latentia.models.coordinates import FIRST_STEP, whole_patch
 
@@ -48,8 +47,7 @@ def measure(model: Any, params: Any, data: Data, worth: float, report: Report) -
         boundary = report(patch.released) != report(params)
         varying, slopes = _slopes(lambda offset: report(patch.move(offset)), information.steps)
     root, errors = slopes @ root, np.zeros(len(boundary))
-    loose = np.linalg.norm(slopes @ ridges, axis=1) > 1e-3 * np.linalg.norm(slopes, axis=1)
-    errors[varying] = np.where(loose, np.inf, np.linalg.norm(root, axis=1))
+    errors[varying] = np.where(on_a_ridge(slopes, ridges), np.inf, np.linalg.norm(root, axis=1))
     errors[boundary] = np.nan
     return Spread(errors, varying, root, information.passes.count + 1)
 
@@ -110,11 +108,10 @@ class _Charted:
 class _Information(Information):
     """Here the boundary is known beforehand, and the gradient of Q has a closed form."""
 
-    def q(self, offset: Array) -> Surface:
-        """Away from the estimate only the slope of Q counts, so its tangent will do."""
-        if not offset.any():
-            return super().q(offset)
-        return (self.model.worth * self.model.patch.score(offset, self.expect(offset)[0])).dot
+    def slopes(self, offset: Array, steps: Array) -> Array:
+        """No coordinate is blocked, so `steps` is the top of a diagonal matrix."""
+        score = self.model.worth * self.model.patch.score(offset, self.expect(offset)[0])
+        return steps.diagonal() * score[: len(steps)]
 
     def _examine(self, direction: Array, guess: float) -> tuple[float, bool]:
         surface = self.q(self.zero) if hasattr(self.model, "q") else self.objective
