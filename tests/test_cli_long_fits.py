@@ -13,14 +13,20 @@ import latentia as lt
 from latentia.cli import cluster
 from latentia.cli.tables import parts
 from latentia.data.journal import Journal
+from latentia.data.partitioned import Partitioned
 
 FAITHFUL = DATA / "faithful.csv"
 
 
+def two_workers():
+    settings = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    settings["scheduler_kwargs"] = {"dashboard": False}
+    return LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **settings)
+
+
 @pytest.fixture(scope="module")
 def address():
-    settings = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
-    with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **settings) as own:
+    with two_workers() as own:
         yield own.scheduler_address
 
 
@@ -38,6 +44,28 @@ def test_a_cluster_gives_the_same_fit(options, large, address, monkeypatch):
         monkeypatch.setattr(parts, "LARGE_BYTES", 1000)
     found = latentia(*command, "--scheduler", address).json()
     assert found["bic"] == pytest.approx(expected["bic"], rel=1e-9)
+
+
+@pytest.mark.parametrize("lost", [1, 2])
+def test_a_fit_outlives_all_but_the_last_worker(lost, monkeypatch):
+    command = ("fit", FAITHFUL, "-k", 2, "--json")
+    expected, plain_sum = latentia(*command).json(), Partitioned.sum
+    with two_workers() as own:
+        victims = list(own.workers.values())[:lost]
+
+        def sum_after_a_loss(data, fn):
+            while victims:
+                own.sync(victims.pop().close)
+                monkeypatch.setattr(cluster, "WAIT_SECONDS", 0.5)
+            return plain_sum(data, fn)
+
+        monkeypatch.setattr(Partitioned, "sum", sum_after_a_loss)
+        result = latentia(*command, "--scheduler", own.scheduler_address)
+    if lost == 2:
+        assert "too many workers were lost" in result.refusal()
+    else:
+        assert "A worker was lost" in result.err
+        assert result.json()["bic"] == pytest.approx(expected["bic"], rel=1e-9)
 
 
 def test_no_scheduler_and_no_dask(monkeypatch):

@@ -1,17 +1,20 @@
 """`latentia fit --scheduler`. The file is read here and sent on, so workers need not see it."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from latentia.cli import console
 from latentia.cli.gathering import Rows
 from latentia.estimators.sources import Source
 
+R = TypeVar("R")
+
 WAIT_SECONDS = 5.0
+_ATTEMPTS = 4
 
 
 class Sent(NamedTuple):
@@ -38,26 +41,42 @@ def connected(address: str) -> Iterator[Any]:
         cause = "" if isinstance(error, OSError) else f" ({error})"
         raise ValueError(f"--scheduler: no Dask scheduler answers at {address}{cause}.") from None
     with client:
-        try:
-            client.wait_for_workers(1, timeout=WAIT_SECONDS)
-        except TimeoutError:
-            raise ValueError(f"--scheduler: the scheduler at {address} has no workers.") from None
+        if not _has_workers(client):
+            raise ValueError(f"--scheduler: the scheduler at {address} has no workers.")
         try:
             client.run(lambda: import_module("latentia.estimators.sources").__name__)
         except ImportError as error:
             raise ValueError(
                 f"--scheduler: the workers need Latentia installed ({error})."
             ) from None
-        try:
-            yield client
-        except (CancelledError, distributed.KilledWorker):
-            raise ValueError(
-                "--scheduler: a worker was lost with its rows, or the scheduler was. Run the "
-                "command again; with --checkpoint it resumes."
-            ) from None
+        yield client
 
 
-def spread(rows: Rows, client: Any) -> Rows:
+def run(work: Callable[[Rows], R], rows: Rows, client: Any) -> R:
+    """Do the `work` on the workers. Dask cannot make their rows again, so a loss restarts it."""
+    from distributed import KilledWorker
+
+    for attempt in range(_ATTEMPTS):
+        if attempt:
+            console.say("A worker was lost. The rows are sent again, to those that are left.")
+        with suppress(CancelledError, KilledWorker):
+            return work(_spread(rows, client))
+        if client.status != "running" or not _has_workers(client):
+            break
+    raise ValueError(
+        "--scheduler: too many workers were lost, or the scheduler was. Run the command again; "
+        "with --checkpoint it resumes."
+    )
+
+
+def _has_workers(client: Any) -> bool:
+    with suppress(OSError):
+        client.wait_for_workers(1, timeout=WAIT_SECONDS)
+        return True
+    return False
+
+
+def _spread(rows: Rows, client: Any) -> Rows:
     from dask.delayed import delayed
 
     from latentia.estimators.sources.distributed import Distributed

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -56,11 +57,8 @@ def run(
         with console.library() as messages:
             in_time = model.kind == "hmm"
             rows = stack.enter_context(gathering.gathered(file, choice, in_time, labels, sequence))
-            if client is not None:
-                rows = cluster.spread(rows, client)
-            with console.rows_named(rows.line):
-                fitted = estimating.fit(model, rows, checkpoint)
-                measured = {"standard_errors": _errors(fitted, rows)} if errors else {}
+            work = partial(_fit, model, checkpoint, errors)
+            fitted, measured = work(rows) if client is None else cluster.run(work, rows, client)
             if model.kind == "kmeans":
                 _warn_of_units(rows)
             console.say(*dict.fromkeys(file.sample.notes), *rows.notes)
@@ -78,6 +76,14 @@ def run(
     print(text, flush=True)
     if out is not None:
         console.say(f"Wrote {', '.join(str(out / name) for name in _FILES)}")
+
+
+def _fit(
+    model: estimating.Model, checkpoint: Path | None, errors: bool, rows: gathering.Rows
+) -> tuple[Any, dict[str, Any]]:
+    with console.rows_named(rows.line):
+        fitted = estimating.fit(model, rows, checkpoint)
+        return fitted, {"standard_errors": _errors(fitted, rows)} if errors else {}
 
 
 def _errors(fitted: Any, rows: gathering.Rows) -> list[dict[str, Any]] | None:
