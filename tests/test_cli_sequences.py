@@ -97,3 +97,21 @@ def test_an_empty_row_is_a_gap(visits, tmp_path):
 def test_each_row_needs_a_sequence(tmp_path):
     path = saved(tmp_path, "who,x\na,1.5\n,2.5\n")
     assert "line 3" in latentia("fit", path, "--model", "hmm", "--sequence", "who").refusal()
+
+
+@pytest.mark.parametrize("options", ["--sequence patient", "--family gaussian", ""])
+def test_a_named_column_is_modelled_though_it_rises(options, visits, tmp_path):
+    path = saved(tmp_path, visits.assign(count=np.arange(120)).to_csv(index=False))
+    command = ("fit", path, "--model", "hmm", "-k", 1, "--columns", "day,pulse,count", "--json")
+    result = latentia(*command, *options.split()).json()
+    assert [block["columns"] for block in result["blocks"]] == [["day", "pulse", "count"]]
+
+
+def test_the_summary_has_no_infinity_and_one_line_for_each_family(tmp_path, rng):
+    late = np.arange(60) >= 30
+    table = pd.DataFrame({"x": rng.normal(9 * late), "a": late, "b": rng.choice(["u", "v"], 60)})
+    path = saved(tmp_path, table.to_csv(index=False))
+    text = latentia("fit", path, "--model", "hmm", "-k", 2, "--family", "a=categorical").out
+    lines = [" ".join(line.split()) for line in text.splitlines()]
+    assert {"mean stay 30 never left", "mean stay never left 30"} & set(lines)
+    assert [line for line in lines if "categorical" in line] == ["categorical: a, b"]

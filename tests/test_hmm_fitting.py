@@ -292,6 +292,15 @@ def test_a_refit_leaves_redundant_columns_out_again(kind, letters):
     assert_allclose(model.log_likelihood_, before, atol=1e-4)
 
 
+def test_a_flaw_inside_a_state_is_put_down_to_its_gaussian():
+    model = lt.GMMHMM(1, 2, init_params="stcw", random_state=0)
+    model.means_ = [[[3.0], [100.0]]]
+    with pytest.warns(
+        ConvergenceWarning, match="a Gaussian of component 0 holds 1 row but needs 2"
+    ):
+        model.fit(np.vstack([Y, [[100.0]]]))
+
+
 def test_nested_states_interleave(rng):
     X = rng.normal(5 * STATES + rng.choice([0, 10], 300), 0.7)[:, None]
     model = lt.GMMHMM(2, 2, random_state=0).fit(X)

@@ -1,5 +1,7 @@
 """Streams, against fits to all of their rows."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -86,6 +88,22 @@ def test_early_batches_may_bring_categories_and_classes(rng):
     for start in range(0, 400, 50):
         model.partial_fit(frame[start : start + 50], labels="class")
     assert (model.categories_, model.classes_.tolist()) == ({"kind": ["a", "b", "c"]}, ["low"])
+
+
+@pytest.mark.parametrize("kind", [lt.Mixture, lt.CategoricalHMM])
+def test_new_categories_are_found_without_making_warnings_errors(kind, monkeypatch):
+    """A filter would hold for every thread."""
+    model, plain, X = kind(1), kind._new_rows, np.resize([0, 1], (40, 1))
+
+    def read_and_warn(self, kept):
+        warnings.warn("From elsewhere.", lt.DataWarning, stacklevel=1)
+        return plain(self, kept)
+
+    monkeypatch.setattr(kind, "_new_rows", read_and_warn)
+    with pytest.warns(lt.DataWarning) as caught:
+        model.partial_fit(X).partial_fit(2 * X[:4])
+    assert [str(warning.message) for warning in caught] == ["From elsewhere."]
+    assert model.blocks_[0].params.probabilities.ravel() * 44 == pytest.approx([22, 20, 2])
 
 
 def test_a_bad_batch_loses_nothing(rng):

@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     from latentia.estimators.bayesian_mixture import BayesianGaussianMixture
     from latentia.estimators.classifier import MixtureClassifier
     from latentia.estimators.gaussian_mixture import GaussianMixture
-    from latentia.estimators.hmm.discrete import CategoricalHMM, MultinomialHMM, PoissonHMM
+    from latentia.estimators.hmm.categorical import CategoricalHMM
+    from latentia.estimators.hmm.counts import MultinomialHMM, PoissonHMM
     from latentia.estimators.hmm.gaussian import GaussianHMM
     from latentia.estimators.hmm.general import HMM
     from latentia.estimators.hmm.gmm import GMMHMM
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 # Loaded on first use: scikit-learn and Numba take a second to import, and `--help` needs neither.
 _HOMES = {
     "BayesianGaussianMixture": "estimators.bayesian_mixture",
-    "CategoricalHMM": "estimators.hmm.discrete",
+    "CategoricalHMM": "estimators.hmm.categorical",
     "DataWarning": "estimators.inputs",
     "EMImputer": "estimators.imputer",
     "GMMHMM": "estimators.hmm.gmm",
@@ -37,8 +38,8 @@ _HOMES = {
     "KMeans": "estimators.kmeans",
     "Mixture": "estimators.mixture",
     "MixtureClassifier": "estimators.classifier",
-    "MultinomialHMM": "estimators.hmm.discrete",
-    "PoissonHMM": "estimators.hmm.discrete",
+    "MultinomialHMM": "estimators.hmm.counts",
+    "PoissonHMM": "estimators.hmm.counts",
     "VariationalCategoricalHMM": "estimators.hmm.variational",
     "VariationalGaussianHMM": "estimators.hmm.variational",
     "likelihood_ratio_test": "estimators.uncertainty",

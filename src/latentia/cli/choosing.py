@@ -16,6 +16,7 @@ from latentia.cli.tables.table import MixedColumnError, Table
 from latentia.engine import Array
 from latentia.estimators import inputs, planning
 from latentia.estimators.cells import cells
+from latentia.estimators.hmm import clocks, sequences
 
 _FAMILIES: dict[str, Any] = {
     "gaussian": families.Gaussian,
@@ -28,14 +29,12 @@ _FAMILIES: dict[str, Any] = {
     "gamma": families.Gamma,
 }
 _INDEX_NAME = re.compile(r"__index_level_\d+__|Unnamed: 0|rownames")
-_FEWEST_RISES, _CLOCK_STEPS = 20, 400
-_CALENDAR = ("year", "quarter", "month", "week", "day", "date", "hour", "time")
 _EVERY = ""  # in place of a column's name, for a bare family
 
 
 class Chosen(NamedTuple):
     X: pl.DataFrame
-    family: dict[tuple[str, ...], Any]  # as the user asked; other columns go by their values
+    family: dict[tuple[str, ...], Any]  # other columns go by their values
     all_gaussian: bool
     left_out: dict[str, str]
     weights: Array | None
@@ -58,7 +57,7 @@ def choose(table: Table, choice: Choice, *, in_time: bool = False, **roles: str)
     left_out = {name: "not in --columns" for name in table.cells.columns if wanted}
     left_out = {name: why for name, why in left_out.items() if name not in [*wanted, *taken]}
     left_out |= dict.fromkeys(ignored, "ignored")
-    sequences = sequence(table, roles["sequence"]).rank("dense") if roles.get("sequence") else None
+    steps = _sequences(table, roles.get("sequence")) if in_time else None
     columns = []
     for name in wanted or table.cells.columns:
         if name in left_out or name in taken:
@@ -67,7 +66,7 @@ def choose(table: Table, choice: Choice, *, in_time: bool = False, **roles: str)
         column = _column(table, name, named.get(name, named.get(_EVERY)), asked)
         if isinstance(column, str):
             left_out[name] = column
-        elif in_time and not asked and _is_time(column, sequences):
+        elif steps is not None and not asked and _is_time(column, steps):
             left_out[name] = "time"
         else:
             columns.append(column)
@@ -77,7 +76,7 @@ def choose(table: Table, choice: Choice, *, in_time: bool = False, **roles: str)
     weights = None
     if choice.weights:
         weights = table.numbers(table.find(choice.weights, "--weights")).to_numpy()
-    chosen = _plan(pl.DataFrame(columns), named, weights, table.positions)
+    chosen = _plan(pl.DataFrame(columns), named, weights, table.positions, picked=bool(wanted))
     left_out |= chosen.left_out
     return chosen._replace(left_out={n: left_out[n] for n in table.cells.columns if n in left_out})
 
@@ -123,22 +122,15 @@ def times(table: Table, left_out: dict[str, str]) -> Array | None:
     return None
 
 
-def _is_time(column: pl.Series, sequences: pl.Series | None) -> bool:
-    """Whether a column keeps the time, so that states fitted to it would be mere periods.
+def _sequences(table: Table, name: str | None) -> sequences.Sequences:
+    codes = sequence(table, name).rank("dense").to_numpy() if name else None
+    return sequences.read(np.empty((len(table.cells), 1)), None, codes, None)
 
-    It rises at each step; or by one amount until it starts again, as a clock does; or it has a
-    calendar's name and never falls.
-    """
+
+def _is_time(column: pl.Series, steps: sequences.Sequences) -> bool:
     if not column.dtype.is_numeric():
         return False
-    frame = pl.DataFrame({"value": column, "sequence": sequences})
-    steps = frame.select(pl.col("value").diff().over("sequence")).to_series().drop_nulls()
-    if len(steps) < _FEWEST_RISES:
-        return False
-    first = steps[:_CLOCK_STEPS].to_numpy()
-    ticks = np.mean(first > 0) >= 0.9 and np.mean(np.isclose(first, np.median(first))) >= 0.75
-    named = column.name.lower() in _CALENDAR and (steps >= 0).all() and (steps > 0).any()
-    return bool((steps > 0).all() or ticks or named)
+    return clocks.may_count_time(column.name, column.cast(pl.Float64).to_numpy(), steps)
 
 
 def _named_families(table: Table, option: str) -> dict[str, str]:
@@ -174,12 +166,17 @@ def _names_rows(table: Table, column: pl.Series) -> bool:
 
 
 def _plan(
-    X: pl.DataFrame, named: dict[str, str], weights: Array | None, positions: Array | None
+    X: pl.DataFrame,
+    named: dict[str, str],
+    weights: Array | None,
+    positions: Array | None,
+    picked: bool,
 ) -> Chosen:
+    """Columns that the user has `picked` all get their family here, so that no fit drops one."""
     table = cells(X)._replace(positions=positions)
     kinds = {name: kind for name, kind in named.items() if name in X.columns}
     if general := named.get(_EVERY):
-        useless = planning.plan(table, None, weights).left_out
+        useless = planning.plan(table, None, weights, picked).left_out
         for name in X.columns:
             if name not in useless:
                 takes = X[name].dtype.is_numeric() or general == "categorical"
@@ -189,7 +186,9 @@ def _plan(
         if name in kinds:
             groups[kinds[name]].append(name)
     family = {tuple(group): _FAMILIES[kind]() if kind else None for kind, group in groups.items()}
-    plan = planning.plan(table, family, weights)
+    plan = planning.plan(table, family, weights, picked)
+    if picked:
+        family = {tuple(group): own for own, group in plan.blocks}
     _warn_of_near_twins(plan.categories)
     return Chosen(
         X[[name for name in X.columns if name not in plan.left_out]],

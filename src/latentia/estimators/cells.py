@@ -20,6 +20,11 @@ class Cells(NamedTuple):
     positions: Any = None  # the rows' numbers, if they are only some of the table's
     clocks: frozenset[Any] = frozenset()  # the columns that count the time in sequences
 
+    def first_row(self, marked: Array) -> str:
+        """The user's name for the first of the `marked` rows."""
+        row = marked.argmax()
+        return inputs.row_name.get()(int(row if self.positions is None else self.positions[row]))
+
 
 def cells(X: Any, wanted: list[Any] | None = None) -> Cells:
     if nw.dependencies.is_into_dataframe(X):

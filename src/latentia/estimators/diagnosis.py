@@ -13,6 +13,7 @@ from latentia.engine import Array, Status
 from latentia.estimators.inputs import DataWarning, column_name, listing
 from latentia.estimators.training import Training
 from latentia.families.flaws import Flaw
+from latentia.families.nested import Nested
 from latentia.models.climbing import Result
 from latentia.models.latent import Latent
 
@@ -103,11 +104,15 @@ def degeneracy(model: Latent, result: Result, training: Training, assigned: Arra
         return "The fit is degenerate: its likelihood is not a finite number."
     family, params = model.family, result.fit.params
     reasons, classes = [], [] if training.classes is None else training.classes.tolist()
-    for k in np.flatnonzero(result.flaws):
-        if assigned is None or not 0 < len(rows := np.flatnonzero(assigned == k)) <= 5:
-            holds = f"{params.weights[k] * training.sample.table_rows:.0f} rows"
+    for k in np.flatnonzero(result.flaws).tolist():
+        size, part = params.weights[k] * training.sample.table_rows, ""
+        rows: Any = [] if assigned is None else np.flatnonzero(assigned == k)
+        if (share := _inner_share(model, params, k, result.flaws[k])) is not None:
+            size, part, rows = size * share, "a Gaussian of ", []
+        if 0 < len(rows) <= 5:
+            holds = "only " + listing([training.row_name(int(row)) for row in rows])
         else:
-            holds = "only " + listing([training.row_name(row) for row in rows.tolist()])
+            holds = f"{size:.0f} row{'s' * (round(size) != 1)}"
         if result.flaws[k] == Flaw.TOO_FEW_ROWS:
             names = listing([training.column_name(j) for j in range(family.d)], most=4)
             cause = f"but needs {family.rows_needed} or more for columns {names}"
@@ -119,9 +124,20 @@ def degeneracy(model: Latent, result: Result, training: Training, assigned: Arra
         else:
             cause = "which is too few to be more than chance"
         named = f" (class {classes[k]!r})" if k < len(classes) and model.owners is None else ""
-        reasons.append(f"component {k}{named} holds {holds} {cause}")
+        reasons.append(f"{part}component {k}{named} holds {holds} {cause}")
     fewer = model.k > max(len(classes), 1)
     return (
         f"The fit is degenerate: {'; '.join(reasons[:3])}{'; and more' * (len(reasons) > 3)}. "
         f"Try {'fewer components, ' * fewer}fewer columns or a simpler covariance structure."
     )
+
+
+def _inner_share(model: Latent, params: Any, k: int, flaw: Flaw) -> float | None:
+    """If component `k` is itself a mixture, the share of it that its flawed Gaussian has."""
+    family = getattr(model.family, "families", [None])[0]
+    if not isinstance(family, Nested) or family.per_component == 1:
+        return None
+    (own,) = params.components
+    if flaw == Flaw.COLLAPSED:
+        return own.weights[k, family.core.narrowness(own)[k].max(axis=-1).argmax()]
+    return own.weights[k].min()

@@ -1,6 +1,5 @@
 """A table of any column types as one matrix of floats, and back."""
 
-import warnings
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -10,9 +9,9 @@ import numpy as np
 
 from latentia.data.batch import Batch
 from latentia.engine import Array
-from latentia.estimators import inputs
+from latentia.estimators import inputs, unseen
 from latentia.estimators.cells import Cells, cells
-from latentia.estimators.inputs import DataWarning, listing, row_name
+from latentia.estimators.inputs import listing, row_name
 from latentia.families import Family
 
 
@@ -123,9 +122,9 @@ class Encoding:
                 codes
             ]
         position = {value: code for code, value in enumerate(self.categories[name])}
-        if unseen := [repr(v) for v in found if v not in position and not inputs.is_missing(v)]:
-            message = f"Column {name!r} has categories that were not in the fit: {listing(unseen)}."
-            warnings.warn(f"{message} They count as missing.", DataWarning, stacklevel=2)
+        if new := [repr(v) for v in found if v not in position and not inputs.is_missing(v)]:
+            message = f"Column {name!r} has categories that were not in the fit: {listing(new)}."
+            unseen.report(f"{message} They count as missing.")
         return np.array([position.get(value, np.nan) for value in found], float)[codes]
 
 

@@ -13,7 +13,7 @@ from latentia.data.batch import Batch
 from latentia.data.rows import Passes, passes
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, Status, trees
-from latentia.estimators import inputs
+from latentia.estimators import inputs, unseen
 from latentia.estimators.sources import Source, open_table
 from latentia.estimators.sources.source import join
 from latentia.models import stepwise
@@ -72,9 +72,9 @@ class Online(ABC):
         if not first:
             return self._step(self._new_rows(kept))
         try:
-            with warnings.catch_warnings(action="error", category=inputs.DataWarning):
+            with unseen.refusing():
                 batch = self._new_rows(kept)
-        except inputs.DataWarning:  # a new category is still welcome
+        except unseen.UnseenError:  # a new category is still welcome
             return self._search([*first, kept])
         except ValueError as error:
             if _columns(kept.X) == _columns(first[0].X):

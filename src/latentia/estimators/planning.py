@@ -21,8 +21,11 @@ _ID_NAME = re.compile(r"(^|[\W_])(id|ID|Id)$|^(key|index)$|[a-z]I[dD]$")
 _DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?([T ].*)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}( .*)?")
 
 
-def plan(table: Cells, family: Any, sample_weight: Any = None) -> Encoding:
-    """Give each column its family: the user's, or else one that suits its values."""
+def plan(table: Cells, family: Any, sample_weight: Any = None, picked: bool = False) -> Encoding:
+    """Give each column its family: the user's, or else one that suits its values.
+
+    If the user has `picked` the columns by name, numbers are never taken for identifiers.
+    """
     names = list(table.columns)
     blocks: list[tuple[Family, list[Any]]] = []
     left_out: dict[Any, str] = {}
@@ -52,6 +55,9 @@ def plan(table: Cells, family: Any, sample_weight: Any = None) -> Encoding:
     kinds = {
         name: _kind(name, columns[name], name in table.declared, repeats, steps) for name in free
     }
+    for name, values in columns.items() if picked else ():
+        if kinds.get(name) == "identifier" and values is not None and values.dtype != object:
+            kinds[name] = "continuous"
     modelled = {name for name, kind in kinds.items() if kind in ("continuous", "categorical")}
     if blocks or modelled - table.clocks:
         kinds |= dict.fromkeys(modelled & table.clocks, "time")

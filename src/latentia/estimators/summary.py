@@ -74,6 +74,21 @@ def cells(values: Array, form: str) -> list[str]:
     return [format(value, form) for value in values]
 
 
+def stay(steps: float, form: str) -> str:
+    """The mean length of a stay in a state."""
+    return format(steps, form) if steps < 1e9 else "never left"
+
+
+def family_lines(blocks: Sequence[tuple[list[Any], Family, Any]]) -> list[str]:
+    """A line for each family. Semicolons part its blocks, which are independent of each other."""
+    found: dict[str, list[str]] = {}
+    for names, family, _ in blocks:
+        found.setdefault(family.name, []).append(", ".join(map(printable, names)))
+    if "categorical" in found:  # whose columns are independent within a block too
+        found["categorical"] = [", ".join(found["categorical"])]
+    return [f"{name}: {'; '.join(own)}" for name, own in found.items()]
+
+
 def _label(name: Any) -> str:
     return printable(name) if isinstance(name, str) else f"column {name}"
 

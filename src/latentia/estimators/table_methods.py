@@ -89,10 +89,7 @@ class TableMethods(LatentMethods):
     def _summary(self, title: str, unit: str, head: list[list[str]], notes: bool) -> str:
         self._fitted()
         rows = [row for block in self.blocks_ for row in summary.rows(*block, self.categories_)]
-        legend = [
-            f"{block.family.name}: {', '.join(map(summary.printable, block.columns))}"
-            for block in self.blocks_
-        ]
+        legend = summary.family_lines(self.blocks_)
         if self.left_out_:
             reasons = (f"{summary.printable(name)} ({why})" for name, why in self.left_out_.items())
             legend.append(f"left out: {', '.join(reasons)}")

@@ -20,7 +20,7 @@ from latentia.estimators.inputs import Names
 from latentia.estimators.loading import Unread
 from latentia.families.structures import Structure
 
-_SAMPLE_ROWS = 4096
+SAMPLE_ROWS = 4096
 _ROWS_PER_MEAN = 20  # in the sample, for each component and column
 _MOST_SHARES = 1 << 22  # responsibilities, for one start on the sample
 _MOST_CELLS_TO_MERGE = 1 << 22  # sorting more takes longer than it saves
@@ -83,11 +83,11 @@ class Training:
         request = f"The starts for {k:,} components"
         capacity.require(4 * int(k) * min(size, n), request, "Use fewer.")
         if timed and self.batch.timed:
-            return sampling.draw(self.batch, max(size, _SAMPLE_ROWS))
-        repetitive = 4 * len(self.sample.batch.X) < _SAMPLE_ROWS
+            return sampling.draw(self.batch, max(size, SAMPLE_ROWS))
+        repetitive = 4 * len(self.sample.batch.X) < SAMPLE_ROWS
         if repetitive and not self.sample.whole and n * d <= _MOST_CELLS_TO_MERGE:
             return self._whole()
-        if self.sample.whole or (size <= _SAMPLE_ROWS and k <= len(self.sample.batch.X)):
+        if self.sample.whole or (size <= SAMPLE_ROWS and k <= len(self.sample.batch.X)):
             return self.sample
         sample = sampling.draw(self.batch, size, timed=False)
         # Too few distinct rows mean that a few values make up nearly all of the table.
@@ -107,7 +107,7 @@ class Training:
         fold = _assign_folds(batch, int(count), rng)
         splits = [(batch.rows(fold != i), batch.rows(fold == i)) for i in range(int(count))]
         return [
-            (replace(self, batch=rest, sample=sampling.draw(rest, _SAMPLE_ROWS, False)), own)
+            (replace(self, batch=rest, sample=sampling.draw(rest, SAMPLE_ROWS, False)), own)
             for rest, own in splits
         ]
 
@@ -182,7 +182,7 @@ def measure(
     among = np.ones(d, bool) & droppable
     compared = int(among.sum())  # each with each, for redundancy
     capacity.require(6 * compared**2, f"Comparing {compared:,} columns", "Use fewer.")
-    sample = sampling.draw(rows, size or _SAMPLE_ROWS, timed=False)
+    sample = sampling.draw(rows, size or SAMPLE_ROWS, timed=False)
     _require_values(sample.batch, rows, names)
     measured = columns.measure(sample.batch, rows)
     if (tiny := measured.scale < _SMALLEST_SCALE).any():

@@ -8,7 +8,7 @@ from scipy.special import digamma, gammaln, zeta
 from latentia.engine import Array
 from latentia.families import base
 
-_MOST_SHAPE = 1e7  # beyond this the log-density is lost to cancellation
+MOST_SHAPE = 1e7  # beyond this the log-density is lost to cancellation
 
 
 class GammaParams(NamedTuple):
@@ -59,7 +59,7 @@ class Gamma(base.Parametric):
         if "rates" in (self.fixed or ()):
             shapes = _inverse_digamma(mean_logs + np.log(self.keep("rates", means)))
         else:
-            shapes = solve_shape(np.maximum(np.log(means) - mean_logs, 0.5 / _MOST_SHAPE))
+            shapes = solve_shape(np.maximum(np.log(means) - mean_logs, 0.5 / MOST_SHAPE))
         shapes = self.keep("shapes", shapes)
         return GammaParams(shapes, self.keep("rates", shapes / means))
 
@@ -81,7 +81,7 @@ class Gamma(base.Parametric):
 
     def narrowness(self, params: GammaParams) -> Array:
         thin = base.finest_variance(self.block.columns) * params.rates**2 / params.shapes
-        return np.maximum(thin, 2 * params.shapes / _MOST_SHAPE)
+        return np.maximum(thin, 2 * params.shapes / MOST_SHAPE)
 
     def embed(self, X: Array) -> Array:
         logs = np.log(self.block.rows)

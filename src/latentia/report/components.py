@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentia.engine import Array
+from latentia.estimators.summary import stay
 from latentia.families import Regression
 from latentia.plot.marginals import column_label
 from latentia.plot.rows import Rows
@@ -138,7 +139,7 @@ def _chain(view: View, shown: Array, errors: Errors) -> list[dict[str, Any]]:
     return [
         {
             "moves": [move(k, target) for target in shown],
-            "stay": f"{stays[k]:,.1f}" if stays[k] < 1e9 else "never left",
+            "stay": stay(stays[k], ",.1f"),
             "start": _share(params.start[k], np.nan).value,
         }
         for k in shown

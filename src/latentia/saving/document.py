@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from latentia.estimators.bayesian_mixture import BayesianGaussianMixture
 from latentia.estimators.classifier import MixtureClassifier
 from latentia.estimators.gaussian_mixture import GaussianMixture
-from latentia.estimators.hmm.discrete import CategoricalHMM, MultinomialHMM, PoissonHMM
+from latentia.estimators.hmm.categorical import CategoricalHMM
+from latentia.estimators.hmm.counts import MultinomialHMM, PoissonHMM
 from latentia.estimators.hmm.gaussian import GaussianHMM
 from latentia.estimators.hmm.general import HMM
 from latentia.estimators.hmm.gmm import GMMHMM

@@ -10,7 +10,8 @@ from latentia.estimators.cells import Cells, cells
 from latentia.estimators.hmm.sequences import Sequences
 from latentia.estimators.sources import Part, Source
 
-_FEWEST_STEPS = 20
+_FEWEST_STEPS, _CLOCK_STEPS = 20, 400
+_CALENDAR = ("year", "quarter", "month", "week", "day", "date", "hour", "time")
 
 
 class Ticks(NamedTuple):
@@ -20,6 +21,12 @@ class Ticks(NamedTuple):
     least: float = np.inf
     most: float = -np.inf
     whole: bool = True
+
+    @classmethod
+    def of(cls, steps: Array) -> "Ticks":
+        if not len(steps):
+            return cls()
+        return cls(len(steps), steps.min(), steps.max(), not (steps % 1).any())
 
     def join(self, other: "Ticks") -> "Ticks":
         ends = min(self.least, other.least), max(self.most, other.most)
@@ -45,6 +52,21 @@ def find(X: Any, table: Cells, given: Sequences) -> frozenset[Any]:
     return frozenset(n for n in names if reduce(Ticks.join, (p[n] for p in parts)).count_time)
 
 
+def may_count_time(name: str, values: Array, given: Sequences) -> bool:
+    """A wider rule than `find`'s, for a file from which nobody has picked the columns.
+
+    The column rises at each step; or by one amount until it starts again, as a clock does; or it
+    has a calendar's name and never falls.
+    """
+    steps = _steps(values, given.lengths, given.order, len(values))
+    if (ticks := Ticks.of(steps)).n < _FEWEST_STEPS:
+        return False
+    first = steps[:_CLOCK_STEPS]
+    clock = np.mean(first > 0) >= 0.9 and np.mean(np.isclose(first, np.median(first))) >= 0.75
+    calendar = name.lower() in _CALENDAR and ticks.least >= 0 and ticks.most > 0
+    return bool(ticks.least > 0 or clock or calendar)
+
+
 def _in_part(names: list[Any], part: Part) -> dict[Any, Ticks]:
     return _in_cells(names, cells(part.X, names), part.roles["lengths"], None)
 
@@ -52,20 +74,19 @@ def _in_part(names: list[Any], part: Part) -> dict[Any, Ticks]:
 def _in_cells(
     names: list[Any], table: Cells, lengths: Array, order: Array | None
 ) -> dict[Any, Ticks]:
-    ends = lengths.cumsum()[:-1] - 1
-    return {name: _ticks(table.columns[name], ends, order) for name in names}
+    return {name: _ticks(table.columns[name], lengths, order) for name in names}
 
 
-def _ticks(values: Any, ends: Array, order: Array | None) -> Ticks:
+def _ticks(values: Any, lengths: Array, order: Array | None) -> Ticks:
     if values is None or values.dtype == object:
         return Ticks(least=0)
-    found = Ticks()
-    for size in (64, len(values)):  # most columns fall at once
-        own = values[:size] if order is None else values[order[:size]]
-        steps = np.diff(np.where(np.isinf(own), np.nan, own))
-        steps[ends[ends < len(steps)]] = np.nan
-        if len(steps := steps[~np.isnan(steps)]):
-            found = Ticks(len(steps), steps.min(), steps.max(), not (steps % 1).any())
-        if found.least <= 0:
-            break
-    return found
+    early = Ticks.of(_steps(values, lengths, order, 64))  # most columns fall at once
+    return early if early.least <= 0 else Ticks.of(_steps(values, lengths, order, len(values)))
+
+
+def _steps(values: Array, lengths: Array, order: Array | None, most: int) -> Array:
+    """The known differences within sequences, among the first so many values."""
+    own = values[:most] if order is None else values[order[:most]]
+    steps, ends = np.diff(np.where(np.isinf(own), np.nan, own)), lengths[:most].cumsum() - 1
+    steps[ends[ends < len(steps)]] = np.nan
+    return steps[~np.isnan(steps)]

@@ -255,7 +255,7 @@ class SequenceMethods(SequenceEstimator):
             [f"to state {state}", *summary.cells(column, ".3f")]
             for state, column in enumerate(params.transitions.T)
         ]
-        rows.append(["mean stay", *summary.cells(self.dwell_times(), ".3g")])
+        rows.append(["mean stay", *(summary.stay(steps, ".3g") for steps in self.dwell_times())])
         return self._summary("Hidden Markov model", "state", rows, notes)
 
 

@@ -9,8 +9,8 @@ from latentia.data.redundancy import Redundancy
 from latentia.engine import Array
 from latentia.estimators import covariances
 from latentia.estimators.conjugate import GivenPrior, complete_prior, require_dof
+from latentia.estimators.hmm.categorical import CategoricalHMM
 from latentia.estimators.hmm.classic import CLASSIC_CONSTRAINTS, ClassicHMM, split_values
-from latentia.estimators.hmm.discrete import CategoricalHMM
 from latentia.estimators.hmm.posteriors import PosteriorMean, PosteriorMethods, derived
 from latentia.estimators.hmm.setup import read_spread
 from latentia.estimators.training import Training

@@ -11,7 +11,7 @@ from latentia.data import sampling
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, Status
 from latentia.estimators import inputs
-from latentia.estimators.training import _SAMPLE_ROWS, Training
+from latentia.estimators.training import SAMPLE_ROWS, Training
 from latentia.estimators.uncertainty.methods import Uncertainty
 from latentia.families.structures import Structure
 from latentia.models import resampling
@@ -95,7 +95,7 @@ def likelihood_ratio_test(
         found = []
         for _ in range(count):
             rows = resampling.simulate(model, fit.params, tables[0].batch, rng)
-            sample = sampling.draw(rows._replace(firsts=None), _SAMPLE_ROWS)
+            sample = sampling.draw(rows._replace(firsts=None), SAMPLE_ROWS)
             gain = 0.0
             with suppress(_NoRoomError):
                 gain = _compare(pair, [replace(t, batch=rows, sample=sample) for t in tables])[0]

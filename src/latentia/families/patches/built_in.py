@@ -12,7 +12,7 @@ from latentia.families.binomial import Bernoulli, Binomial
 from latentia.families.categorical import Categorical
 from latentia.families.exponential import Exponential
 from latentia.families.fused import FusedGaussian, GaussianParams
-from latentia.families.gamma import _MOST_SHAPE, Gamma
+from latentia.families.gamma import MOST_SHAPE, Gamma
 from latentia.families.gaussian import Gaussian
 from latentia.families.multinomial import Multinomial
 from latentia.families.nested import Nested
@@ -107,7 +107,7 @@ def _exponential(family: Exponential, params: Any, stats: Any, worth: float) -> 
 def _gamma(family: Gamma, params: Any, stats: Any, worth: float) -> Patch:
     """A step in the shape keeps the mean, or the two would be all but collinear."""
     free_shapes, free_rates = (name not in (family.fixed or ()) for name in params._fields)
-    capped = (params.shapes * _NEAR > _MOST_SHAPE) & free_shapes
+    capped = (params.shapes * _NEAR > MOST_SHAPE) & free_shapes
     free = np.stack([~capped & free_shapes, np.full(capped.shape, free_rates)])
 
     def move(offset: Array) -> Any:
