@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-BENCHMARKS := speed sequences variational acceleration command_line large quality sequence_quality intervals
+BENCHMARKS := speed kernels sweep sequences variational acceleration command_line large \
+	quality sequence_quality intervals targets
 
 .PHONY: demo test docs bench
 

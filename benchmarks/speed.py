@@ -106,6 +106,21 @@ def default() -> Rows:
         yield versus(name, *times / 5, f"{lead / 5:,.2f}")
 
 
+def many() -> Rows:
+    yield "Default fit, n x d, K", "Latentia", "scikit-learn", "Speed-up", "Latentia's lead"
+    for n, d, k in [(60_000, 6, 40), (100_000, 12, 150), (40_000, 20, 600)]:
+        X = clusters(n, d, k, 5 * k ** (1 / d))[0]
+        own = lt.GaussianMixture(k, covariance_type="diag", random_state=0, n_threads=1)
+        peer = mixture.GaussianMixture(k, covariance_type="diag", random_state=0)
+        times = race(partial(own.fit, X), partial(peer.fit, X), repeats=1)[0]
+        lead = f"{(own.score(X) - peer.score(X)) * n:,.0f} nats"
+        yield versus(f"Diagonal Gaussians, {n:,} x {d}, {k}", *times, lead)
+        own, peer = lt.KMeans(k, random_state=0, n_threads=1), cluster.KMeans(k, random_state=0)
+        times = race(partial(own.fit, X), partial(peer.fit, X), repeats=2)[0]
+        lead = f"{1 - own.inertia_ / peer.inertia_:.1%} of the inertia"
+        yield versus(f"k-means, {n:,} x {d}, {k}", *times, lead)
+
+
 def selection() -> Rows:
     yield "14 structures x K = 1..9", "Latentia", "mclust", "Speed-up", "BIC", "mclust's BIC"
     cases = [("iris", IRIS)]
@@ -246,6 +261,7 @@ SECTIONS = [
     iteration,
     missing,
     default,
+    many,
     selection,
     kmeans,
     latent,

@@ -28,7 +28,7 @@ class InMemory(Data):
     def __init__(self, batch: Batch, row_cost: float, n_threads: int | None = None) -> None:
         n, d = batch.X.shape
         # Wide rows have large statistics, which each chunk has to clear and add.
-        most = min(n * row_cost / _CHUNK_WORK, n / (16 * d), _MOST_CHUNKS)
+        most = min(n * row_cost / _CHUNK_WORK, n / max(16 * d, min(96 * d, 3000)), _MOST_CHUNKS)
         pieces = 1 << max(int(most).bit_length() - 1, 0)
         if row_cost:  # and any number, so that memory stays bounded and Ctrl-C is soon heard
             pieces = max(pieces, math.ceil(n * max(1 / _MOST_ROWS, row_cost / _MOST_WORK)))
