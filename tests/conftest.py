@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 
+import latentia as lt
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -42,3 +44,18 @@ def penguins():
 @pytest.fixture
 def species():
     return np.repeat([0, 1, 2], 50)
+
+
+@pytest.fixture
+def path(tmp_path):
+    """Where a test saves its model."""
+    return tmp_path / "model.json"
+
+
+@pytest.fixture
+def reloaded(path):
+    def round_trip(model, **options):
+        lt.save(model, path)
+        return lt.load(path, **options)
+
+    return round_trip

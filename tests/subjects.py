@@ -21,7 +21,6 @@ SYMBOLIC = ["CategoricalHMM", "VariationalCategoricalHMM"]
 COUNTING = ["Mixture-Poisson", "HMM-Poisson", "PoissonHMM", "MultinomialHMM", *SYMBOLIC]
 ALL = MEASURING + COUNTING
 VARIATIONAL = [name for name in ALL if name.startswith(("Bayesian", "Variational"))]
-CHOOSERS = [*VARIATIONAL, "EMImputer", "select"]  # of the number of components
 
 STATES = np.arange(300) // 25 % 3 // 2  # sticky runs; a third of the rows are in state 1
 
