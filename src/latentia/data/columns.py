@@ -28,6 +28,11 @@ class Columns(NamedTuple):
         scales = np.full(len(centre), scale)
         return cls(centre, scales, (_FLOOR * scales) ** 2, np.zeros(len(centre)))
 
+    @classmethod
+    def unknown(cls, d: int) -> "Columns":
+        """For a model that was built by hand, and so has seen no rows."""
+        return cls(np.zeros(d), np.ones(d), np.zeros(d), np.zeros(d))
+
 
 def measure(sample: Batch, table: Rows) -> Columns:
     """Measure on the sample; on the whole table only where the sample shows no spread."""

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -49,8 +50,7 @@ class Uncertainty:
 
     def intervals(self, level: float = 0.95) -> tuple[Any, Any]:
         """Lower and upper Wald limits, each shaped like the estimate."""
-        if not 0 < level < 1:
-            raise ValueError(f"level must be between 0 and 1, not {level!r}.")
+        check_level(level)
         centre = trees.flatten(self.estimate)
         reach = ndtri((1 + level) / 2) * trees.flatten(self.standard_errors)
         lower, upper = centre - reach, centre + reach
@@ -59,12 +59,21 @@ class Uncertainty:
     @property
     def notes(self) -> list[str]:
         """A sentence for each kind of estimate that has no standard error."""
-        kinds = {"On the boundary": self.boundary, "Not determined by the data": self.unidentified}
-        return [
-            f"{kind}, so without a standard error: {', '.join(np.array(self.names)[marked])}."
-            for kind, marks in kinds.items()
-            if (marked := trees.flatten(marks) > 0).any()
-        ]
+        marks = (trees.flatten(own) > 0 for own in (self.boundary, self.unidentified))
+        return lacking_errors(*(", ".join(np.array(self.names)[marked]) for marked in marks))
+
+
+def check_level(level: Any) -> None:
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise ValueError(f"level must be between 0 and 1, not {level!r}.")
+
+
+def lacking_errors(boundary: str, unidentified: str) -> list[str]:
+    """A sentence for each of these lists of names that is not empty."""
+    kinds = {"On the boundary": boundary, "Not determined by the data": unidentified}
+    return [
+        f"{kind}, so without a standard error: {names}." for kind, names in kinds.items() if names
+    ]
 
 
 def uncertainty(

@@ -10,12 +10,11 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from latentia.data.batch import Batch
 from latentia.data.redundancy import Redundancy
 from latentia.data.rows import Rows, passes, transform
-from latentia.engine import Array
-from latentia.estimators import covariances, diagnosis, inputs, loading, summary
+from latentia.estimators import covariances, diagnosis, summary
 from latentia.estimators.bayesian_setup import BayesianSetup
 from latentia.estimators.conjugate import weighed
+from latentia.estimators.gaussian_methods import GaussianMethods
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
-from latentia.estimators.mixture_methods import MixtureMethods
 from latentia.estimators.training import Training, measure, record_columns
 from latentia.families.dirichlet import StickWeights
 from latentia.families.structures import ALIASES
@@ -28,7 +27,7 @@ from latentia.models.variational import PosteriorMixture
 _POSITIVE = [Interval(Real, 0, None, closed="neither"), None]
 
 
-class BayesianGaussianMixture(MixtureMethods):
+class BayesianGaussianMixture(GaussianMethods):
     """A mixture of Gaussians by variational Bayes, which empties the components it does not need.
 
     The data may have missing cells, weights and partly known labels. Scores are posterior
@@ -150,10 +149,7 @@ class BayesianGaussianMixture(MixtureMethods):
 
     def _describe(self, notes: bool) -> str:
         model, params = self._fitted()
-        spreads = self._widen(params.components.covariances)
-        variances = spreads if spreads.ndim == 2 else spreads.diagonal(axis1=1, axis2=2)
-        names = self._names or list(range(self.n_features_in_))
-        rows = summary.moment_rows(names, self.means_, variances)
+        rows = self._moment_rows()
         for row in rows:
             row[1:] = np.where(params.counts > IN_USE, row[1:], "-").tolist()
         legend = [
@@ -162,12 +158,10 @@ class BayesianGaussianMixture(MixtureMethods):
             f"Evidence lower bound: {self.lower_bound_:.3f}",
         ]
         title = f"Bayesian Gaussian mixture, {self.covariance_type} covariances"
-        return summary.describe(self, title, len(names), rows, legend, notes)
+        return summary.describe(self, title, len(rows), rows, legend, notes)
 
     def _prepare(self, X: Any, sample_weight: Any, labels: Any, sums: bool) -> Training:
-        table, names = loading.numbers(
-            X, getattr(self, "_names", None) if self.warm_start else None
-        )
+        table, names = self._numbers(X)
         droppable = self.reg_covar == 0 and self.covariance_prior is None
         return weighed(
             measure(table, names, sample_weight, labels, droppable, sums, _without_blanks)
@@ -175,10 +169,6 @@ class BayesianGaussianMixture(MixtureMethods):
 
     def _setup(self, training: Training) -> BayesianSetup:
         return BayesianSetup(self, training)
-
-    def _previous(self, model: Any, training: Training) -> Any:
-        warm = self.warm_start and hasattr(self, "means_")
-        return self._read_attributes(model, training.redundancy) if warm else None
 
     def _record(self, model: Any, outcome: Outcome, training: Training) -> None:
         model = PosteriorMixture(replace(model.family, evidence=None), model.k, mixing=model.mixing)
@@ -189,20 +179,11 @@ class BayesianGaussianMixture(MixtureMethods):
 
     def _adopt(self, model: Any, params: Any, training: Training) -> list[str]:
         record_columns(self, training.redundancy.n_columns, training.names)
-        self._redundancy = training.redundancy
-        self._show(model, params)
+        self._publish(model, params, training.redundancy)
         return diagnosis.far_values(training, "Correct it.")
 
-    def _show(self, model: Any, params: Any) -> None:
-        self._model, self._params = model, params
+    def _publish(self, model: Any, params: Any, redundancy: Redundancy) -> None:
         components, prior, kind = params.components, model.family.conjugate, self.covariance_type
-        spreads = self._widen(components.covariances)
-        self.weights_ = params.weights.copy()
-        self.means_ = self._redundancy.expand(components.means).copy()
-        self.covariances_, self.precisions_, self.precisions_cholesky_ = (
-            covariances.to_public(values, kind)
-            for values in (spreads, *covariances.invert(spreads))
-        )
         posterior = model.mixing.posterior(params.counts)
         sticks = isinstance(model.mixing, StickWeights)
         self.weight_concentration_ = tuple(posterior.T) if sticks else posterior
@@ -210,45 +191,21 @@ class BayesianGaussianMixture(MixtureMethods):
         self.degrees_of_freedom_ = components.dof[0] if kind == "tied" else components.dof.copy()
 
         self.weight_concentration_prior_ = model.mixing.concentration
-        self.mean_prior_ = self._redundancy.expand(prior.means)[0].copy()
+        self.mean_prior_ = redundancy.expand(prior.means)[0].copy()
         self.mean_precision_prior_ = float(prior.mean_precision[0])
         self.degrees_of_freedom_prior_ = float(prior.dof[0])
-        scatter = self._widen(prior.scatter[:1])[0]
+        scatter = covariances.widen(prior.scatter[:1], redundancy, model.family.structure)[0]
         self.covariance_prior_ = scatter[0] if kind == "spherical" else scatter.copy()
         self.n_active_components_ = int(np.count_nonzero(params.counts > IN_USE))
-        self.n_parameters_ = model.n_parameters(params)
-        self._published = [np.copy(value) for value in self._attributes()]
-
-    def _widen(self, spreads: Array) -> Array:
-        return covariances.widen(spreads, self._redundancy, self._model.family.structure)
+        super()._publish(model, params, redundancy)
 
     def _attributes(self) -> tuple[Any, ...]:
         return self.means_, self.covariances_, self.mean_precision_, self.degrees_of_freedom_
 
-    def _fitted(self) -> tuple[Any, Any]:
-        """The model behind the attributes, which users may have edited."""
-        self._require("_model")
-        if all(map(np.array_equal, self._attributes(), self._published)):
-            return self._model, self._params
-        return self._model, self._read_attributes(self._model, self._redundancy)
-
     def _read_attributes(self, model: Any, redundancy: Redundancy) -> Any:
-        k, d, kind, family = model.k, redundancy.n_columns, self.covariance_type, model.family
-        source = "warm_start needs the same model and columns as before: " * self.warm_start
-        means = inputs.read_array(self.means_, (k, d), source + "means_")
-        spreads = covariances.from_public(self.covariances_, kind, k, d, source + "covariances_")
-        gaussian = family.params(means[:, redundancy.kept], covariances.narrow(spreads, redundancy))
-        worth = (np.zeros(k) + value for value in self._attributes()[2:])
-        return model.params(self._params.counts, family.posterior(gaussian, *worth))
-
-    def _read(self, X: Any) -> Batch:
-        return inputs.read_like(X, self._names, self.n_features_in_, type(self).__name__)
-
-    def _filled(self, X: Any, batch: Batch, filled: Array) -> Any:
-        return inputs.like(X, filled.astype(batch.X.dtype, copy=False), batch, self._names)
-
-    def _table(self, X: Array) -> Array:
-        return X
+        gaussian = self._read_gaussians(model, redundancy)
+        worth = (np.zeros(model.k) + value for value in self._attributes()[2:])
+        return model.params(self._params.counts, model.family.posterior(gaussian, *worth))
 
 
 def _without_blanks(rows: Rows) -> Rows:

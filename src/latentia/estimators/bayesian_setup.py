@@ -31,11 +31,8 @@ class BayesianSetup(PruningSetup):
 
     def __init__(self, estimator: Any, training: Training) -> None:
         super().__init__(estimator, training)
-        k, d, kind = (
-            estimator.n_components,
-            training.redundancy.n_columns,
-            estimator.covariance_type,
-        )
+        k, kind = estimator.n_components, estimator.covariance_type
+        d = training.redundancy.n_columns
         structure = Structure.named(kind)
         training.require_room(k, "n_components")
         self.require_memory(covariances.size(structure, len(training.redundancy.kept)))

@@ -15,8 +15,8 @@ from latentia.data.batch import UNKNOWN
 from latentia.data.threads import serial_blas
 from latentia.engine import Array
 from latentia.estimators import diagnosis, inputs
+from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
 from latentia.estimators.mixture import Mixture
-from latentia.estimators.mixture_methods import SHARED_CONSTRAINTS
 from latentia.estimators.product_setup import ProductSetup
 from latentia.estimators.sources import by_parts
 from latentia.estimators.training import record_columns

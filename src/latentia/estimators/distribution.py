@@ -67,7 +67,7 @@ class Distribution:
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Any, Array]:
         """Draw rows, and the component of each."""
-        rng = inputs.generator(self._seed if random_state is None else random_state)
+        rng = inputs.generator(random_state, self._seed)
         count = inputs.read_count(n_samples, "n_samples", 2 * self._row.size + self._model.k)
         rows = self._batch(self._row.repeat(count, axis=0))
         X, states = imputation.drawn(self._model, self._params, rows, rng)

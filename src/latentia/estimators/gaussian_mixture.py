@@ -7,14 +7,14 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from latentia.data.batch import Batch
 from latentia.data.columns import Columns
 from latentia.data.redundancy import Redundancy
 from latentia.data.rows import coarsened
 from latentia.engine import Array
-from latentia.estimators import covariances, diagnosis, inputs, loading, summary
+from latentia.estimators import covariances, diagnosis, inputs, summary
+from latentia.estimators.gaussian_methods import GaussianMethods
 from latentia.estimators.gaussian_setup import GaussianSetup
-from latentia.estimators.mixture_methods import SHARED_CONSTRAINTS, MixtureMethods
+from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
 from latentia.estimators.setup import read_mixing_weights
 from latentia.estimators.training import Training, measure, record_columns
 from latentia.families.fused import FusedGaussian
@@ -23,7 +23,7 @@ from latentia.models.mixture import Mixture, MixtureParams
 from latentia.models.starts import RECIPES
 
 
-class GaussianMixture(MixtureMethods):
+class GaussianMixture(GaussianMethods):
     """A mixture of Gaussians, for data that may have missing cells and partly known labels.
 
     Parameters
@@ -183,18 +183,12 @@ class GaussianMixture(MixtureMethods):
         return model
 
     def _describe(self, notes: bool) -> str:
-        model, params = self._fitted()
-        spreads = covariances.widen(
-            params.components.covariances, self._redundancy, model.family.structure
-        )
-        variances = spreads if spreads.ndim == 2 else spreads.diagonal(axis1=1, axis2=2)
-        names = self._names or list(range(self.n_features_in_))
-        rows = summary.moment_rows(names, self.means_, variances)
+        rows = self._moment_rows()
         legend = ["Cells are mean (standard deviation)."]
         if self.noise_weight_:
             legend.append(f"The noise component has weight {self.noise_weight_:.3g}.")
         title = f"Gaussian mixture, {self.covariance_type} covariances"
-        return summary.describe(self, title, len(names), rows, legend, notes)
+        return summary.describe(self, title, len(rows), rows, legend, notes)
 
     def marginal(self, columns: Sequence[Any]) -> Self:
         """The mixture of some of the columns, named as in the fit or numbered from 0."""
@@ -209,33 +203,21 @@ class GaussianMixture(MixtureMethods):
         if self.noise_weight_:
             raise ValueError("With a noise component, the result would not be a Gaussian mixture.")
         names = self._names or list(range(self.n_features_in_))
-        columns, row = (
-            inputs.other_columns(names, list(given), columns),
-            np.full(len(names), np.nan),
-        )
+        columns = inputs.other_columns(names, list(given), columns)
+        row = np.full(len(names), np.nan)
         row[[names.index(name) for name in given]] = list(given.values())
         weights = model.posterior(params, self._redundancy.reduce(inputs.checked(row[None], names)))
-        spreads = covariances.widen(
-            params.components.covariances, self._redundancy, model.family.structure
-        )
-        moments = covariances.condition(
-            self.means_, spreads, row, [names.index(c) for c in columns]
-        )
+        wanted = [names.index(name) for name in columns]
+        moments = covariances.condition(self.means_, self._spreads(), row, wanted)
         derived = self.from_parameters(weights[0], *moments, columns=self._names and columns)
         return derived.set_params(random_state=self.random_state, n_threads=self.n_threads)
 
     def _prepare(self, X: Any, sample_weight: Any, labels: Any, sums: bool) -> Training:
-        table, names = loading.numbers(
-            X, getattr(self, "_names", None) if self.warm_start else None
-        )
+        table, names = self._numbers(X)
         return measure(table, names, sample_weight, labels, self.reg_covar == 0, sums, coarsened)
 
     def _setup(self, training: Training) -> GaussianSetup:
         return GaussianSetup(self, training)
-
-    def _previous(self, model: Mixture, training: Training) -> MixtureParams | None:
-        warm = self.warm_start and hasattr(self, "means_")
-        return self._read_attributes(model, training.redundancy) if warm else None
 
     def _adopt(self, model: Mixture, params: MixtureParams, training: Training) -> list[str]:
         record_columns(self, training.redundancy.n_columns, training.names)
@@ -243,58 +225,28 @@ class GaussianMixture(MixtureMethods):
         advice = "Correct it, or fit with noise=True."
         return [] if self.noise else diagnosis.far_values(training, advice)
 
-    def _show(self, model: Mixture, params: MixtureParams) -> None:
-        self._publish(model, params, self._redundancy)
-
-    def _read(self, X: Any) -> Batch:
-        return inputs.read_like(X, self._names, self.n_features_in_, type(self).__name__)
-
-    def _filled(self, X: Any, batch: Batch, filled: Array) -> Any:
-        return inputs.like(X, filled.astype(batch.X.dtype, copy=False), batch, self._names)
-
-    def _table(self, X: Array) -> Array:
-        return X
-
     def _publish(self, model: Mixture, params: MixtureParams, redundancy: Redundancy) -> None:
-        components, kind = params.components, self.covariance_type
-        spreads = covariances.widen(components.covariances, redundancy, model.family.structure)
-        self.weights_ = params.weights[: model.k].copy()
         self.noise_weight_ = float(params.weights[model.k :].sum())
-        self.means_ = redundancy.expand(components.means).copy()
-        self.covariances_, self.precisions_, self.precisions_cholesky_ = (
-            covariances.to_public(values, kind)
-            for values in (spreads, *covariances.invert(spreads))
-        )
-        self.n_parameters_ = model.n_parameters(params)
-        self._model, self._params, self._redundancy = model, params, redundancy
-        self._published = [value.copy() for value in self._attributes()]
+        super()._publish(model, params, redundancy)
 
     def _attributes(self) -> tuple[Array, Array, Array]:
         return self.weights_, self.means_, self.covariances_
 
     def _fitted(self) -> tuple[Mixture, MixtureParams]:
-        """The model behind the attributes, which users may have assigned or edited."""
+        """Users may also assign the attributes of an estimator that was never fitted."""
         if not hasattr(self, "_model"):
             self._require("weights_", "means_", "covariances_")
             if np.ndim(self.means_) != 2:
                 raise ValueError("means_ must have one row for each component.")
             k, d = np.shape(self.means_)
-            unmeasured = Columns(np.zeros(d), np.ones(d), np.zeros(d), np.zeros(d))
-            model = Mixture(FusedGaussian(Structure.named(self.covariance_type), unmeasured), k)
+            structure = Structure.named(self.covariance_type)
+            model = Mixture(FusedGaussian(structure, Columns.unknown(d)), k)
             params = self._read_attributes(model, Redundancy(d))
             record_columns(self, d, None)
             self._publish(model, params, Redundancy(d))
-        if all(map(np.array_equal, self._attributes(), self._published)):
-            return self._model, self._params
-        return self._model, self._read_attributes(self._model, self._redundancy)
+        return super()._fitted()
 
     def _read_attributes(self, model: Mixture, redundancy: Redundancy) -> MixtureParams:
-        k, d, kind = model.k, redundancy.n_columns, self.covariance_type
-        source = "warm_start needs the same model and columns as before: " * self.warm_start
-        means = inputs.read_array(self.means_, (k, d), source + "means_")
-        spreads = covariances.from_public(self.covariances_, kind, k, d, source + "covariances_")
-        weights = read_mixing_weights(self.weights_, k, model.n_states > k, source + "weights_")
-        components = model.family.params(
-            means[:, redundancy.kept], covariances.narrow(spreads, redundancy)
-        )
+        components, noise = self._read_gaussians(model, redundancy), model.n_states > model.k
+        weights = read_mixing_weights(self.weights_, model.k, noise, self._called("weights_"))
         return MixtureParams(weights, components)

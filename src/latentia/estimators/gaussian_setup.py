@@ -21,11 +21,8 @@ FIXABLE = {"weights": "weights_init", "means": "means_init", "covariances": "pre
 class GaussianSetup(Setup):
     def __init__(self, estimator: "GaussianMixture", training: Training) -> None:
         super().__init__(estimator, training)
-        k, d, kind = (
-            estimator.n_components,
-            training.redundancy.n_columns,
-            estimator.covariance_type,
-        )
+        k, kind = estimator.n_components, estimator.covariance_type
+        d = training.redundancy.n_columns
         structure, kept = Structure.named(kind), training.redundancy.kept
         training.require_room(k, "n_components")
         training.require_gaussian_room(k, structure)

@@ -13,9 +13,10 @@ from latentia.data import sampling
 from latentia.data.batch import Batch
 from latentia.data.rows import held
 from latentia.data.threads import serial_blas
+from latentia.engine.errors import check_level
 from latentia.estimators import diagnosis, inputs
+from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
 from latentia.estimators.mixture import Mixture
-from latentia.estimators.mixture_methods import SHARED_CONSTRAINTS
 from latentia.estimators.selection import choose
 from latentia.estimators.training import record_columns
 from latentia.models import imputation
@@ -87,7 +88,7 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         rows = self.mixture_._data(X, sample_weight).batch
         # Of a table that is not in memory, a weighted sample stands in.
         kept = held(rows) or sampling.draw(rows, _KEPT_ROWS).batch
-        self._rows = kept._replace(X=kept.X.copy())
+        self._tables = imputation.Reweighted(kept._replace(X=kept.X.copy()))
         record_columns(self, self.mixture_.n_features_in_, self.mixture_._names)
         diagnosis.warn(self.mixture_._notes, self.mixture_.message_)
         return self
@@ -112,7 +113,7 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def draw(self, X: Any, n_imputations: int = 5, random_state: Any = None) -> list[Any]:
         """Multiple imputations: copies of `X`, each filled at random under its own parameters."""
         batch, reduced = self._batches(X)
-        rng, mixture = self._generator(random_state), self.mixture_
+        rng, mixture = inputs.generator(random_state, self.random_state), self.mixture_
         count, tables = inputs.read_count(n_imputations, "n_imputations", batch.X.size), []
         for params in self._refits(count, rng):
             filled = imputation.drawn(mixture._model, params, reduced, rng)[0]
@@ -125,10 +126,10 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         They are quantiles of 1,000 imputations. An observed cell is its own bounds; a category has
         none, and gets NaN.
         """
-        if not 0 < level < 1:
-            raise ValueError(f"level must be between 0 and 1, not {level!r}.")
+        check_level(level)
         batch, reduced = self._batches(X)
-        rng, mixture, plan = self._generator(random_state), self.mixture_, self.mixture_._encoding
+        rng, mixture = inputs.generator(random_state, self.random_state), self.mixture_
+        plan = mixture._encoding
         refits, bounds = list(self._refits(_REFITS, rng)), np.stack([batch.X, batch.X])
         holed, d = np.flatnonzero(np.isnan(batch.X).any(axis=1)), batch.X.shape[1]
         step = max(_MOST_DRAWN // (_REFITS * _DRAWS * d), 1)
@@ -148,14 +149,11 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         batch = self.mixture_._read(X)
         return batch, self.mixture_._redundancy.reduce(batch)
 
-    def _generator(self, random_state: Any) -> np.random.Generator:
-        return inputs.generator(self.random_state if random_state is None else random_state)
-
     def _refits(self, count: int, rng: np.random.Generator) -> Iterator[Any]:
-        (model, params), rows = self.mixture_._fitted(), self._rows
+        model, params = self.mixture_._fitted()
         for _ in range(count):
             with serial_blas():
-                yield imputation.resampled(model, params, rows, self.n_threads, rng)
+                yield imputation.resampled(model, params, self._tables, self.n_threads, rng)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -257,7 +257,8 @@ def read_array(values: Any, shape: tuple[int, ...], argument: str) -> Array:
     return array
 
 
-def generator(random_state: Any) -> np.random.Generator:
+def generator(random_state: Any, otherwise: Any = None) -> np.random.Generator:
+    random_state = otherwise if random_state is None else random_state
     if isinstance(random_state, numbers.Integral | np.random.Generator):
         return np.random.default_rng(random_state)  # type: ignore[arg-type]
     return np.random.default_rng(check_random_state(random_state).randint(2**31, size=4))

@@ -49,9 +49,6 @@ class LatentMethods(Uncertainty, Online, BaseEstimator, ABC):
     _limit_name = "max_iter"  # the argument that limits the iterations
 
     @abstractmethod
-    def _fitted(self) -> tuple[Any, Any]: ...
-
-    @abstractmethod
     def _prepare(self, X: Any, sample_weight: Any, labels: Any, sums: bool) -> Training: ...
 
     @abstractmethod
@@ -202,7 +199,7 @@ class LatentMethods(Uncertainty, Online, BaseEstimator, ABC):
         return filled
 
     def _generator(self, random_state: Any) -> np.random.Generator:
-        return inputs.generator(self.random_state if random_state is None else random_state)
+        return inputs.generator(random_state, self.random_state)
 
     def _require(self, *attributes: str) -> None:
         check_is_fitted(self, attributes)

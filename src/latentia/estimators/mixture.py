@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Literal
 
 from latentia.estimators import inputs
 from latentia.estimators.distribution import Distribution
-from latentia.estimators.mixture_methods import SHARED_CONSTRAINTS, MixtureMethods
+from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
+from latentia.estimators.mixture_methods import MixtureMethods
 from latentia.estimators.product_setup import ProductSetup
 from latentia.estimators.table_methods import TableMethods
 from latentia.estimators.training import Training

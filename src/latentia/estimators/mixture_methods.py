@@ -11,11 +11,9 @@ from latentia.data.memory import InMemory
 from latentia.data.rows import Passes
 from latentia.engine import Array
 from latentia.estimators import inputs
-from latentia.estimators.latent_methods import SHARED_CONSTRAINTS, LatentMethods
+from latentia.estimators.latent_methods import LatentMethods
 from latentia.estimators.sources import Source, by_parts
 from latentia.models import criteria, imputation
-
-__all__ = ["SHARED_CONSTRAINTS", "MixtureMethods"]
 
 
 class MixtureMethods(DensityMixin, LatentMethods):

@@ -135,10 +135,10 @@ def adapt(family: Any) -> Family:
     for name in sorted(Family.__abstractmethods__):
         if not callable(getattr(family, name, None)):
             raise TypeError(f"{family!r} is not a family: it needs a {name} method.")
-    return _Adapted(family)
+    return Adapted(family)
 
 
-class _Adapted(Family):
+class Adapted(Family):
     def __init__(self, inner: Any) -> None:
         self.inner = inner
         for name in set(dir(inner)) & set(dir(Family)) - set(dir(ABC)) - {

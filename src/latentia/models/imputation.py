@@ -1,5 +1,7 @@
 """Missing cells under a model: best guesses, and random draws."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from latentia.models.mixture import Mixture, MixtureParams
 
 _MOST_NUMBERS = 1 << 19  # rows x components x columns at once
 _TRIES = 5
+_MOST_SIMULATED = 100_000  # rows
 
 
 def filled(model: Latent, params: Any, batch: Batch) -> Array:
@@ -70,21 +73,57 @@ def drawn(
     return np.hstack([family.complete(own, X, states, rng) for family, own, X in blocks]), states
 
 
+@dataclass(frozen=True, eq=False)
+class Reweighted:
+    """The training rows under random weights (Newton and Raftery, 1994)."""
+
+    table: Batch
+
+    @cached_property
+    def n_rows(self) -> float:
+        return count_rows(self.table)
+
+    @property
+    def missing(self) -> Array:
+        """Each column's share of missing cells."""
+        return np.average(np.isnan(self.table.X), 0, self.table.weights)
+
+    def draw(self, rng: np.random.Generator) -> Batch:
+        repeats = self.table.row_weights() * (self.n_rows / self.table.total_weight)
+        return self.table._replace(weights=rng.gamma(repeats))
+
+
+@dataclass(frozen=True, eq=False)
+class Simulated:
+    """Tables from a model that was saved without its rows, with as many rows and holes."""
+
+    model: Mixture
+    params: MixtureParams
+    training_rows: float
+    missing: Array
+
+    @property
+    def n_rows(self) -> int:
+        return min(round(self.training_rows), _MOST_SIMULATED)
+
+    def draw(self, rng: np.random.Generator) -> Batch:
+        X = self.model.sample(self.params, self.n_rows, rng)[0]
+        X[rng.random(X.shape) < self.missing] = np.nan
+        return Batch(X, bool(self.missing.any()))
+
+
 def resampled(
     model: Mixture,
     params: MixtureParams,
-    table: Batch,
+    tables: Reweighted | Simulated,
     n_threads: int | None,
     rng: np.random.Generator,
 ) -> MixtureParams:
-    """A draw of the parameters: a refit to randomly weighted rows (Newton and Raftery, 1994)."""
-    n_rows = count_rows(table)
-    repeats = table.row_weights() * (n_rows / table.total_weight)
+    """A draw of the parameters: a refit to one of the `tables`."""
     # The draws differ by far more than a twentieth of a nat.
-    settings = Settings(tol=0.05 / n_rows, n_threads=n_threads)
+    settings = Settings(tol=0.05 / tables.n_rows, n_threads=n_threads)
     for _ in range(_TRIES):
-        weighted = table._replace(weights=rng.gamma(repeats))
-        result = climb(model, weighted, n_rows, Entrant(params), settings)
+        result = climb(model, tables.draw(rng), tables.n_rows, Entrant(params), settings)
         if result.rank[:2] == (False, 0):
             break
     return params if result.rank[0] else result.fit.params

@@ -6,6 +6,7 @@ from matplotlib.animation import FuncAnimation
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from latentia.engine.errors import check_level
 from latentia.plot import histogram, marks, scatter, style
 from latentia.plot.replay import replay
 from latentia.plot.rows import look
@@ -34,7 +35,7 @@ def animation(
         Keep it while it plays, or call its ``save("em.gif")`` or ``to_jshtml()``.
     """
     view, rows = look(estimator, X, **about_rows)
-    scatter.check_level(level)
+    check_level(level)
     single = len(view.measurements(columns, 2)) == 1
     chosen = view.measurements(columns, 1) if single else scatter.choose_pair(view, columns)
     ranges = [histogram.limits(view, rows, column) for column in chosen]

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from latentia.engine import Array
+from latentia.engine.errors import check_level
 from latentia.plot import style
 from latentia.plot.histogram import draw_density, limits
 from latentia.plot.marginals import Column
@@ -87,11 +88,6 @@ def pairs(
     draw_pairs(axes, view, rows, chosen, level, max_points)
     style.legend(axes[0, -1], view, loc="upper right")
     return axes
-
-
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise ValueError(f"level must be between 0 and 1, not {level!r}.")
 
 
 def choose_pair(view: View, names: Any) -> tuple[Column, Column]:

@@ -60,7 +60,7 @@ class View:
 
     @property
     def variational(self) -> bool:
-        return type(self.estimator).__name__.startswith(("Bayesian", "Variational"))
+        return self.kind != "kmeans" and self.estimator._is_variational()
 
     @property
     def objective(self) -> str:

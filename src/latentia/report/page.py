@@ -79,7 +79,7 @@ def html(
         components=components.describe(view, table, errors.measure(view, table)),
         figures=figures.draw(view, table, time),
         certainty=rows.certainty(view, table, row_name or inputs.row_name.get()),
-        missing=rows.missing(view, table),
+        missing=rows.missing(table),
     )
 
 

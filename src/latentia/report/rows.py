@@ -50,7 +50,7 @@ def certainty(view: View, rows: Rows, row_name: Callable[[int], str]) -> dict[st
     return {"sure": share, "columns": columns, "rows": listed}
 
 
-def missing(view: View, rows: Rows) -> dict[str, Any]:
+def missing(rows: Rows) -> dict[str, Any]:
     by_row, by_column = _holes_by_row(rows), np.zeros(len(rows.names), int)
     for block in _holes(rows):
         by_column += np.count_nonzero(block, axis=0)

@@ -1,18 +1,14 @@
 """A file holds no training rows. These take their place wherever a fitted model looks at them."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from latentia.data.batch import Batch
 from latentia.engine import Array
 from latentia.families import Family, Multinomial, Regression
-from latentia.models.mixture import Mixture, MixtureParams
 from latentia.saving.fields import Field
 
 _MOST_COUNTED = 1024  # beyond this many rows, categories are always packed in the same way
-_MOST_SIMULATED = 100_000
 
 
 def summarise(family: Family) -> dict[str, Any]:
@@ -56,30 +52,3 @@ def _predictors(data: Field, d: int) -> Array:
         data["predictor_covariance"].refuse("be positive semi-definite")
     steps = (axes * np.sqrt(d * np.maximum(variances, 0))).T * scales
     return means + np.vstack([steps, -steps])
-
-
-@dataclass(frozen=True, eq=False)
-class SimulatedRows:
-    """An imputer's rows. Where it would reweight them, it gets a new table from the model.
-
-    So its bootstrap becomes a parametric one, with as many rows and holes as the fit had.
-    """
-
-    model: Mixture
-    params: MixtureParams
-    n_rows: float
-    missing: Array  # each column's share of missing cells
-    weights = None
-
-    @property
-    def total_weight(self) -> float:
-        return float(min(round(self.n_rows), _MOST_SIMULATED))
-
-    def row_weights(self) -> Array:
-        return np.ones(int(self.total_weight))
-
-    def _replace(self, weights: Array) -> Batch:
-        rng = np.random.default_rng(weights[:4].view(np.uint64))  # they came from the user's seed
-        X = self.model.sample(self.params, len(weights), rng)[0]
-        X[rng.random(X.shape) < self.missing] = np.nan
-        return Batch(X, bool(self.missing.any()))

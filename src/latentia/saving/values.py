@@ -11,7 +11,7 @@ import numpy as np
 
 from latentia import families
 from latentia.families import Family
-from latentia.families.family import _Adapted
+from latentia.families.family import Adapted
 from latentia.families.priors import GaussianPrior
 from latentia.saving.fields import Field
 
@@ -89,7 +89,7 @@ class Values:
 
     def write_family(self, family: Any) -> dict[str, Any]:
         """A family's arguments are its attributes that have the names of its constructor's."""
-        family = family.inner if isinstance(family, _Adapted) else family
+        family = family.inner if isinstance(family, Adapted) else family
         kind, arguments = type(family), {}
         taken = _keywords(kind)
         for name, value in getattr(family, "__dict__", {}).items():

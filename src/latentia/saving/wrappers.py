@@ -7,9 +7,9 @@ import numpy as np
 from latentia.estimators.mixture import Mixture
 from latentia.estimators.sources import Deferred
 from latentia.estimators.training import record_columns
+from latentia.models.imputation import Simulated
 from latentia.saving import arguments, mixtures
 from latentia.saving.fields import Field
-from latentia.saving.stand_ins import SimulatedRows
 from latentia.saving.values import Values
 
 
@@ -31,11 +31,8 @@ def read_classifier(estimator: Any, saved: Field, values: Values) -> None:
 
 
 def write_imputer(estimator: Any, values: Values) -> dict[str, Any]:
-    written, rows = write_classifier(estimator, values), estimator._rows
-    if isinstance(rows, SimulatedRows):
-        written["fit"]["missing_shares"] = rows.missing
-    else:
-        written["fit"]["missing_shares"] = np.average(np.isnan(rows.X), 0, rows.weights)
+    written = write_classifier(estimator, values)
+    written["fit"]["missing_shares"] = estimator._tables.missing
     return written
 
 
@@ -43,7 +40,7 @@ def read_imputer(estimator: Any, saved: Field, values: Values) -> None:
     mixture = _read_mixture(estimator, saved, values)
     model, params = mixture._fitted()
     missing = saved["fit"]["missing_shares"].array((model.family.d,), 0, 1)
-    estimator._rows = SimulatedRows(model, params, mixture._sizes[0], missing)
+    estimator._tables = Simulated(model, params, mixture._sizes[0], missing)
 
 
 def _read_mixture(estimator: Any, saved: Field, values: Values) -> Any:

@@ -197,8 +197,7 @@ class ClassicHMM(SequenceMethods):
         names = self._encoding.all_names if same else list(range(d))
         redundancy = self._redundancy if same else Redundancy(d)
         kept = [names[j] for j in redundancy.kept]
-        unmeasured = Columns(*np.array([[0.0], [1], [0], [0]]).repeat(len(kept), axis=1))
-        block = Block(kept, unmeasured, np.zeros((0, len(kept))), [0] * len(kept))
+        block = Block(kept, Columns.unknown(len(kept)), np.zeros((0, len(kept))), [0] * len(kept))
         family = self._family(self._narrowed(given, redundancy), self._fixed(), len(kept))
         bound = family.bind(self._model.family.families[0].block if same else block)
         model = self._assemble(Product((bound,), k), *self._chain(given), np.inf)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
 from latentia.engine import Array, trees
+from latentia.engine.errors import check_level, lacking_errors
 from latentia.estimators import summary
 from latentia.estimators.inputs import listing
 from latentia.estimators.uncertainty.attributes import POSITIVE, PROBABILITY, Leaf
@@ -93,12 +93,8 @@ class StandardErrors(ByAttribute):
     @property
     def notes(self) -> list[str]:
         """A sentence for each kind of estimate that has no standard error."""
-        kinds = {"On the boundary": self.boundary, "Not determined by the data": self.undetermined}
-        return [
-            f"{kind}, so without a standard error: {listing(list(map(summary.printable, names)))}."
-            for kind, names in kinds.items()
-            if names
-        ]
+        kinds = self.boundary, self.undetermined
+        return lacking_errors(*(summary.printable(listing(names)) for names in kinds))
 
     def intervals(self, level: float = 0.95) -> tuple[ByAttribute, ByAttribute]:
         """Lower and upper limits, which stay within each parameter's range."""
@@ -139,8 +135,7 @@ class StandardErrors(ByAttribute):
         return np.array(columns)[:, self._rows]
 
     def _checked_limits(self, level: float) -> Array:
-        if not (isinstance(level, Real) and 0 < level < 1):
-            raise ValueError(f"level must be between 0 and 1, not {level!r}.")
+        check_level(level)
         return np.where(self._spread.errors == 0, self._centre, self._limits(level))
 
     def _limits(self, level: float) -> Array:
