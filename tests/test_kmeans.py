@@ -54,3 +54,11 @@ def test_as_many_clusters_as_distinct_rows():
 )
 def test_other_starts(iris, init):
     assert lt.KMeans(3, init=init, random_state=0).fit(iris).inertia_ == pytest.approx(78.8514414)
+
+
+@pytest.mark.parametrize("k", [3, 13])
+def test_a_search_on_a_sample_ends_at_the_means_of_all_rows(rng, k):
+    X = oracles.blobs(rng, 160_000, 2, k, gap=9)[0]
+    model = lt.KMeans(k, random_state=0).fit(X)
+    means = [X[model.labels_ == label].mean(axis=0) for label in range(k)]
+    assert_allclose(model.cluster_centers_, means, atol=1e-9)

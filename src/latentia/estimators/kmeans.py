@@ -1,6 +1,5 @@
 """The k-means estimator."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
@@ -16,26 +15,21 @@ from sklearn.base import (
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from latentia import engine
-from latentia.data import capacity, sampling
+from latentia.data import capacity
 from latentia.data.batch import Batch
 from latentia.data.columns import Columns
 from latentia.data.journal import keeping
 from latentia.data.memory import InMemory
-from latentia.data.rows import Passes, held, passes
+from latentia.data.rows import Passes, passes
 from latentia.data.threads import serial_blas
-from latentia.engine import Array, Status, Step
+from latentia.engine import Array, Status
 from latentia.estimators import diagnosis, inputs, loading
+from latentia.estimators.kmeans_setup import KMeansSetup
 from latentia.estimators.online import Kept, Online
 from latentia.estimators.sources import Source, by_parts, deferred_labels, on_part, open_table
 from latentia.estimators.training import Training, measure, record_columns
-from latentia.models import breathing, fitting, kmeans, partitions
-from latentia.models.climbing import Result, Settings
-from latentia.models.search import Search
-from latentia.models.starts import Starts
-
-_MOST_SEARCHED = 100  # clusters; among more, moving one at a time is too slow
-_SEEDING_ROWS = 100_000  # of a table that is not in memory
+from latentia.models import kmeans
+from latentia.models.climbing import Result
 
 
 class KMeans(
@@ -51,7 +45,7 @@ class KMeans(
         How to choose the first centres. With an array there is one start, and the clusters keep
         its order. A callable gets ``(X, n_clusters, random_state)``.
     n_init : "auto" or int
-        "auto" searches for the best clustering or, above 100 clusters, refines one start.
+        "auto" searches for the best clustering or, from 12 clusters, refines up to 10 starts.
         A number runs that many starts to their end.
     max_iter : int
         The most iterations for one start.
@@ -136,10 +130,8 @@ class KMeans(
             table, names = loading.numbers(X)
             size = None if isinstance(self.init, str) else 128 + 2 * self.n_clusters
             training = measure(table, names, roles["sample_weight"], None, False, False, size=size)
-            training.require_room(self.n_clusters, "n_clusters")
-            least_move = self.tol and self.tol * _mean_variance(training)
-            model = kmeans.KMeans(self.n_clusters, training.columns, least_move)
-            outcome = self._run(model, replace(training, journal=journal))
+            setup = KMeansSetup(self, replace(training, journal=journal))
+            model, outcome = setup.model, setup.run()
             fit, order = outcome.result.fit, np.arange(model.k)
             if isinstance(self.init, str):
                 order = model.order(fit.params)
@@ -213,55 +205,6 @@ class KMeans(
         self.inertia_ = float(abs(data.sum(partial(model.e_step, params))[1]) * model.unit)
         self.history_ = np.array([-self.inertia_])
 
-    def _run(self, model: kmeans.KMeans, training: Training) -> fitting.Outcome:
-        def report(iteration: int, step: Step) -> None:
-            print(f"Iteration {iteration}, inertia {-step.objective * model.unit:.8g}")
-
-        # The centres settle by themselves, so the loop only has to notice that they have.
-        tol, callback = 1e-200, report if self.verbose else None
-        settings = Settings(
-            engine.EM(), tol, self.max_iter, self.n_threads, callback, training.journal
-        )
-        rng = training.generator(self.random_state)
-        if isinstance(self.init, str) and self.n_init == "auto" and model.k <= _MOST_SEARCHED:
-            starts = Starts(training.sample_for(model.k, model.rows_needed), model)
-            search = Search(model, starts, settings, rng)
-            search.run("k-means++" if self.init == "k-means++" else "random_from_data")
-            return fitting.from_search(search, training.batch)
-        draw = self._first_centres(model, training, rng)
-        many = isinstance(self.init, str) or callable(self.init)
-        usual = 1 if isinstance(self.init, str) else 10
-        count = (usual if self.n_init == "auto" else self.n_init) if many else 1
-        shape = (model.k, training.redundancy.n_columns)
-        count = inputs.read_count(count, "n_init", 3 * model.k * shape[1])
-        points = np.stack([inputs.read_array(draw(), shape, "init") for _ in range(count)])
-        return fitting.from_starts(
-            model, training.batch, training.sample.table_rows, model.start(points), settings
-        )
-
-    def _first_centres(
-        self, model: kmeans.KMeans, training: Training, rng: np.random.Generator
-    ) -> Callable[[], Any]:
-        rows = held(training.batch) or sampling.draw(training.batch, _SEEDING_ROWS).batch
-        if callable(self.init):
-            state = np.random.RandomState(rng.integers(2**32))
-            return lambda: self.init(rows.X, model.k, random_state=state)
-        if not isinstance(self.init, str):
-            return lambda: self.init
-        # With no search to follow, a small distant cluster has to be found by the seeding.
-        rows = training.sample.batch if training.sample.whole else rows
-        points = partitions.Points(model.embed(rows.X), rows.row_weights())
-        spread = np.array([self.init == "k-means++"])
-
-        def seeded() -> Array:
-            chosen = rows.X[points.seed(model.k, spread, rng, greedy=True)[1][0]]
-            if self.n_init != "auto":
-                return np.where(np.isnan(chosen), training.columns.centre, chosen)
-            found = breathing.improve(points.coordinates, points.weights, model.embed(chosen), rng)
-            return training.columns.centre + found * training.columns.scale.max()
-
-        return seeded
-
     def _ready(
         self, X: Any, sample_weight: Any = None
     ) -> tuple[kmeans.KMeans, kmeans.Centres, InMemory]:
@@ -288,15 +231,3 @@ class KMeans(
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _mean_variance(training: Training) -> float:
-    """The inertia about one centre, per cell."""
-    model = kmeans.KMeans(1, training.columns)
-    data = passes(training.batch, model.row_cost)
-
-    def sums(batch: Batch) -> tuple[kmeans.Assignment, Any]:
-        return model.e_step(model.start(training.columns.centre[None]), batch)
-
-    (counts, first, _), objective = data.sum(sums)
-    return float((-objective * model.unit - (first**2 / counts).sum()) / counts.sum())

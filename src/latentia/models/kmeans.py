@@ -70,7 +70,8 @@ class KMeans:
         return batch._replace(memo=np.zeros((len(batch.X), 2)))
 
     def loosen(self, params: Centres) -> Centres:
-        return params
+        """Centres that settled on a sample must move again on more rows."""
+        return self.start(params.points)
 
     def e_step(self, params: Centres, batch: Batch) -> tuple[Assignment, Any]:
         sums = self._assign(params, batch, weights=batch.weights, memo=batch.memo)

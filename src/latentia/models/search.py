@@ -18,10 +18,9 @@ from latentia.models.climbing import Entrant, Result, Settings, climb
 from latentia.models.moves import Moves
 from latentia.models.protocols import Searchable
 from latentia.models.sequence_search import moves_for
-from latentia.models.starts import Starts
+from latentia.models.starts import MANY, Starts
 
 _ENTRANTS = 32  # in a race, if the budget allows
-_MANY = 12  # components, from which no random start is likely to be free of faults
 _PASSES_PER_ENTRANT = 25
 _SURVIVING = 0.35  # of the entrants, after each leg of a race
 _SHORT_LEG, _LONG_LEG = 4, 11  # iterations
@@ -89,7 +88,7 @@ class Search:
         allowed = effort * (_ROUGH_BUDGET if self.rough else _BUDGET) / (model.row_cost * rows)
         count = int(np.clip(allowed / (2 * _PASSES_PER_ENTRANT), 4, _ENTRANTS))
         stacks = [self.draw(count if model.n_states > 1 else 1, recipe)]
-        if model.k >= _MANY and recipe in ("auto", "k-means++") and not self.starts.n_classes:
+        if model.k >= MANY and recipe in ("auto", "k-means++") and not self.starts.n_classes:
             stacks.append(self.estimate(self.starts.refined(model.k, self.rng)))
         stacks += [] if hints is None else [hints]
         self.endings += self.race(*stacks, finalists=2 - self.rough)
@@ -121,7 +120,7 @@ class Search:
     def is_conclusive(self) -> bool:
         """Would the best fit lose more than chance explains without any one of its components?"""
         best = self.best.fit.objective
-        stack = self.estimate(self.moves(self.best).without_weakest(3))
+        stack = self._maximise(self.moves(self.best).without_weakest(3))  # padded, it would regrow
         return bool(self._advance(stack, _SHORT_LEG)[1][-1].max() < best - self.chance(self.best))
 
     def can_move(self, result: Result) -> bool:
@@ -153,7 +152,9 @@ class Search:
         return trees.join([self.estimate(draw(size)) for size in sizes])
 
     def estimate(self, shares: Array) -> Any:
-        shares = self.starts.pad(shares, self.model.rows_needed)
+        return self._maximise(self.starts.pad(shares, self.model.rows_needed))
+
+    def _maximise(self, shares: Array) -> Any:
         data = InMemory(self.batch, row_cost=0)
         with np.errstate(all="ignore"):
             return self.override(self.model.estimate(data, lambda _: shares, shares.shape[:1]))

@@ -15,6 +15,7 @@ from latentia.models.partitions import Points
 from latentia.models.protocols import Searchable
 
 RECIPES = ("auto", "kmeans", "k-means++", "random", "random_from_data")
+MANY = 12  # components, from which no random start is likely to be free of faults
 _WIDEST_TO_WHITEN = 64
 _FAR = 8  # scales from the median
 
