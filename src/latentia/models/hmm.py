@@ -25,7 +25,7 @@ _LONG, _SLAB = 1 << 19, 1 << 16  # steps: more than the first are scored so many
 
 
 class HMMParams(NamedTuple):
-    weights: Array  # (..., K): each state's share of the steps, in the last E-step
+    weights: Array  # (..., K): each state's share of the steps, as of the last M-step
     components: Any  # the family's parameters
     start: Array  # (..., K)
     transitions: Array  # (..., K, K): from the row's state to the column's
