@@ -106,7 +106,11 @@ def test_each_form_gives_the_same_fit(form, tmp_path):
     assert result["n_rows"] == 272 + {"missing": 5, "xlsx with a title": 1}.get(form, 0)
 
 
-@pytest.mark.parametrize("content", [GERMAN.encode(), FORMS["xlsx"], array(FRAME.to_numpy(">f8"))])
+@pytest.mark.parametrize(
+    "content",
+    [GERMAN.encode(), FORMS["xlsx"], array(FRAME.to_numpy(">f8"))],
+    ids=["csv", "xlsx", "npy"],
+)
 def test_standard_input(content, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
     result = latentia("fit", "-", "-k", "2", "--json").json()

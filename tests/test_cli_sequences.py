@@ -107,6 +107,13 @@ def test_a_named_column_is_modelled_though_it_rises(options, visits, tmp_path):
     assert [block["columns"] for block in result["blocks"]] == [["day", "pulse", "count"]]
 
 
+def test_a_named_column_of_few_days_is_modelled(tmp_path, rng):
+    table = pd.DataFrame({"who": np.arange(60) // 5, "day": np.arange(60) % 5, "x": rng.random(60)})
+    path, options = saved(tmp_path, table.to_csv(index=False)), "--sequence who --columns day,x"
+    result = latentia("fit", path, "--model", "hmm", "-k", 1, *options.split(), "--json").json()
+    assert result["columns"] == {"day": "categorical", "x": "gaussian"}
+
+
 def test_the_summary_has_no_infinity_and_one_line_for_each_family(tmp_path, rng):
     late = np.arange(60) >= 30
     table = pd.DataFrame({"x": rng.normal(9 * late), "a": late, "b": rng.choice(["u", "v"], 60)})

@@ -1,5 +1,6 @@
 """A damaged table is fitted, or refused in one line. It never ends in a traceback or in NaN."""
 
+import gzip
 import io
 import zipfile
 
@@ -34,6 +35,8 @@ FILES = {
     "csv": TEXT.encode(),
     "european": TABLE.write_csv(separator=";", decimal_comma=True).encode("cp1252"),
     "utf-16": TABLE.write_csv(separator="\t").encode("utf-16"),
+    "gzip": gzip.compress(TEXT.encode(), mtime=0),
+    "npy": written(lambda buffer: np.save(buffer, TABLE[:, :2].to_numpy())),
     "xlsx": written(TABLE.write_excel),
 }
 
@@ -63,6 +66,14 @@ def with_a_damaged_sheet(content, draw):
     return buffer.getvalue()
 
 
+@pytest.mark.parametrize(
+    "content", [b"\x1f", b"\xc2\xa0\n", FILES["npy"].replace(b"}", b" ")], ids=range(3)
+)
+def test_blank_text_and_a_damaged_header_are_refused(content, tmp_path):
+    assert latentia("fit", saved(tmp_path, content)).refusal().startswith("latentia: error: ")
+
+
+@pytest.mark.filterwarnings("ignore:Reading `.npy`")
 @pytest.mark.parametrize("form", FILES)
 @settings(max_examples=15, phases=[Phase.generate])
 @given(data=st.data())

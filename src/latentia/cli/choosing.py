@@ -76,7 +76,8 @@ def choose(table: Table, choice: Choice, *, in_time: bool = False, **roles: str)
     weights = None
     if choice.weights:
         weights = table.numbers(table.find(choice.weights, "--weights")).to_numpy()
-    chosen = _plan(pl.DataFrame(columns), named, weights, table.positions, picked=bool(wanted))
+    X = pl.DataFrame(columns)
+    chosen = _plan(X, named, weights, table.positions, picked=bool(wanted), in_time=in_time)
     left_out |= chosen.left_out
     return chosen._replace(left_out={n: left_out[n] for n in table.cells.columns if n in left_out})
 
@@ -170,9 +171,10 @@ def _plan(
     named: dict[str, str],
     weights: Array | None,
     positions: Array | None,
+    *,
     picked: bool,
+    in_time: bool,
 ) -> Chosen:
-    """Columns that the user has `picked` all get their family here, so that no fit drops one."""
     table = cells(X)._replace(positions=positions)
     kinds = {name: kind for name, kind in named.items() if name in X.columns}
     if general := named.get(_EVERY):
@@ -187,8 +189,10 @@ def _plan(
             groups[kinds[name]].append(name)
     family = {tuple(group): _FAMILIES[kind]() if kind else None for kind, group in groups.items()}
     plan = planning.plan(table, family, weights, picked)
-    if picked:
-        family = {tuple(group): own for own, group in plan.blocks}
+    # A fit may drop a column of numbers that has no family, as the time or an identifier.
+    for own, group in plan.blocks if picked else ():
+        if own.name == "gaussian" or (in_time and any(X[n].dtype.is_numeric() for n in group)):
+            family[tuple(group)] = own
     _warn_of_near_twins(plan.categories)
     return Chosen(
         X[[name for name in X.columns if name not in plan.left_out]],

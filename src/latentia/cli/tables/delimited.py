@@ -114,6 +114,8 @@ def find_separator(content: bytes, asked: str) -> str:
         line.strip("\r\n").replace("\0", "") for line in islice(_text_lines(content), _SAMPLE_LINES)
     ]
     sample = [line for line in sample if line.strip()]
+    if not sample:
+        return ","
     if declared := re.fullmatch(r'"?sep=([,;\t|])"?', sample[0]):
         return declared[1]
     # One column of numbers has no separator, whatever commas or spaces its numbers have.

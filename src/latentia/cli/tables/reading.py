@@ -1,6 +1,7 @@
 """A file of any format as a table. Its content says which format, so a pipe does as well."""
 
 import io
+import tokenize
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,15 @@ STANDARD_INPUT = Path("-")
 MOST_COLUMNS = 20_000
 GZIP, ARRAY = b"\x1f\x8b", b"\x93NUMPY"
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_FROM_DAMAGE = (
+    ValueError,
+    OSError,
+    EOFError,
+    zlib.error,
+    tokenize.TokenError,  # NumPy's, for the header of an array
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
+)
 
 
 @contextmanager
@@ -26,7 +36,7 @@ def blaming(path: Path) -> Iterator[None]:
     """Errors name the file."""
     try:
         yield
-    except (ValueError, OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+    except _FROM_DAMAGE as error:
         raise ValueError(
             f"{'standard input' if path == STANDARD_INPUT else path}: {error}"
         ) from None

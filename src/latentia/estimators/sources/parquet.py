@@ -108,6 +108,6 @@ def _scan(file: Path, root: Path, wanted: Collection[str] | None) -> pl.LazyFram
 def _naming(file: Path) -> Iterator[None]:
     try:
         yield
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0]
         raise ValueError(f"{file} is not a Parquet file that can be read: {cause}") from None
