@@ -61,8 +61,8 @@ class KMeansSetup:
         if not (isinstance(init, str) or callable(init)):
             return lambda: init
         refined = isinstance(init, str) and self.estimator.n_init == "auto"
-        rows = None if refined else held(training.batch)
-        rows = rows or sampling.draw(training.batch, max(_SEEDING_ROWS, 30 * model.k)).batch
+        whole = None if refined else held(training.batch)
+        rows = whole or sampling.draw(training.batch, max(_SEEDING_ROWS, 30 * model.k)).batch
         if callable(init):
             state = np.random.RandomState(rng.integers(2**32))
             return lambda: init(rows.X, model.k, random_state=state)
