@@ -90,7 +90,7 @@ def iterations(X: Any, means: np.ndarray, count: int) -> Iterate:
 def cluster() -> Rows:
     yield "One pass, d = 8, K = 8", "Two Dask workers", "Two threads", "Cost", "Out", "Back"
     X, means = clusters(20_000_000, D, K, 2.0)
-    local = LocalCluster(2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    local = LocalCluster(2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
     with local, Client(local) as client:
         for rows, parts in [(len(X), 16), (1600, 16), (16_000, 160)]:
             blocks = client.scatter(np.split(X[:rows], parts), hash=False)

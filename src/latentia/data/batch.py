@@ -1,5 +1,6 @@
 """A block of rows with everything that travels with them."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,6 +64,12 @@ class Batch(NamedTuple):
             return self
         tame = max(X.max(), -X.min()) < 1e9 and 1e-6 < self.total_weight / len(X) < 1e6
         return self._replace(coarse=bool(tame))
+
+    def holed(self, size: int) -> Iterator[tuple[Array, "Batch"]]:
+        """The rows that have holes, with their numbers, at most `size` at a time."""
+        found, size = np.flatnonzero(np.isnan(self.X).any(axis=1)), max(size, 1)
+        for start in range(0, len(found), size):
+            yield found[start : start + size], self.rows(found[start : start + size])
 
     def beginnings(self) -> Array:
         """The first row of each sequence or piece."""

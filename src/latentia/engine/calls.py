@@ -1,9 +1,7 @@
 """The ways in which the engine calls a model."""
 
 import inspect
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
@@ -45,11 +43,9 @@ def q_function(model: Any, stats: Any, at: Any) -> Callable[[Any], float]:
     return lambda params: float(with_prior(model, params, model.q(params, *given)))
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
+def quietly() -> np.errstate:
     """For trial parameters, which the user never chose and should not be warned about."""
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        yield
+    return np.errstate(all="ignore")
 
 
 def attempt(fn: Callable[..., Any], *arguments: Any) -> float:

@@ -63,7 +63,7 @@ class SQUAREM:
             yield Step(params, objective, passes, horizon if passes > 2 else None)
             ahead = model.m_step(stats, params)
 
-            with np.errstate(all="ignore") if is_free else quietly():
+            with quietly():
                 origin, middle = to_vector(behind), to_vector(params)
                 change = middle - origin
                 bend = to_vector(ahead) - middle - change

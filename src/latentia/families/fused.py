@@ -214,10 +214,8 @@ class FusedGaussian:
     def impute(self, params: GaussianParams, log_weights: Array, batch: Batch) -> Array:
         """The rows, with each missing cell at its posterior mean."""
         X = batch.X.astype(float)
-        rows = np.flatnonzero(np.isnan(X).any(axis=1))
         means = np.vstack([params.means, *[self.columns.centre] * self.n_background])
-        for block in np.array_split(rows, 1 + len(rows) * len(means) // 2**18):
-            part = batch.rows(block)
+        for block, part in batch.holed(2**18 // len(means)):
             out = Outputs(
                 posterior=np.empty((len(block), len(means))), shifts=np.zeros(part.X.shape)
             )

@@ -10,7 +10,7 @@ from latentia.families import base
 from latentia.families.gamma import solve_shape
 from latentia.families.gaussian import Gaussian
 
-_FIRST_DF, _MOST_DF = 6.0, 200.0
+_FIRST_DF, MOST_DF = 6.0, 200.0
 
 
 class StudentParams(NamedTuple):
@@ -70,9 +70,7 @@ class StudentT(Gaussian):
         first = params is None
         params = self._blank(counts.shape) if first else params
         gaussian = self.core.m_step(moments, params, divisors=counts)
-        gaps = np.maximum(
-            base.ratio(gaps, counts, 1.0), np.log(_MOST_DF / 2) - digamma(_MOST_DF / 2)
-        )
+        gaps = np.maximum(base.ratio(gaps, counts, 1.0), np.log(MOST_DF / 2) - digamma(MOST_DF / 2))
         df = params.df if first or self.df else 2 * solve_shape(gaps)[..., None]
         return StudentParams(*gaussian, self.keep("df", df))
 
@@ -113,7 +111,7 @@ class StudentT(Gaussian):
         return np.concatenate([self.core.to_vector(params), np.log(params.df)], axis=-1)
 
     def from_vector(self, vector: Array, like: Any) -> Any:
-        df = like.df if self.df else np.clip(np.exp(vector[..., -1:]), 1e-3, _MOST_DF)
+        df = like.df if self.df else np.clip(np.exp(vector[..., -1:]), 1e-3, MOST_DF)
         return StudentParams(*self.core.from_vector(vector[..., :-1], like), df)
 
     def _blank(self, shape: tuple[int, ...]) -> StudentParams:

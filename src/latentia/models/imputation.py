@@ -36,14 +36,10 @@ def expected(
     need their `posterior`.
     """
     values, doubts = batch.X.astype(float), np.zeros(batch.X.shape)
-    holed = np.flatnonzero(np.isnan(values).any(axis=1))
-    step = max(_MOST_NUMBERS // (model.k * values.shape[1]), 1)
-    for start in range(0, len(holed), step):
-        rows = holed[start : start + step]
-        part, guesses, spreads = batch.rows(rows), [], []
-        shares = (model.posterior(params, part) if posterior is None else posterior[rows])[
-            ..., None
-        ]
+    for rows, part in batch.holed(_MOST_NUMBERS // (model.k * values.shape[1])):
+        guesses, spreads = [], []
+        known = model.posterior(params, part) if posterior is None else posterior[rows]
+        shares = known[..., None]
         blocks = zip(
             model.family.families, params.components, model.family.blocks(part.X), strict=True
         )

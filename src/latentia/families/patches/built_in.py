@@ -21,7 +21,7 @@ from latentia.families.patches.gaussian import gaussian
 from latentia.families.patches.patch import Patch, join
 from latentia.families.poisson import Poisson
 from latentia.families.regression import Regression
-from latentia.families.student import _MOST_DF, StudentT
+from latentia.families.student import MOST_DF, StudentT
 from latentia.families.symbols import Symbols
 
 _NEAR = 1.001  # a limit, as a factor
@@ -37,7 +37,7 @@ def _student(family: StudentT, params: Any, stats: Any, worth: float) -> Patch:
         _, counts, gaps = stats
         return df / 2 * (counts[:, None] * (np.log(df / 2) - digamma(df / 2)) - gaps[:, None])
 
-    tails = patch.positive(params.df, slope, params.df * _NEAR > _MOST_DF)
+    tails = patch.positive(params.df, slope, params.df * _NEAR > MOST_DF)
     tails = patch.fixed(params.df) if family.df else _unless_fixed(family, params, "df", tails)
     return join(
         [gaussian(family.core, GaussianParams(*params[:4])), tails],
