@@ -33,6 +33,10 @@ def from_r(expression: str) -> np.ndarray:
 
 
 def synthetic(n: int, d: int, k: int, separation: float, seed: int) -> np.ndarray:
+    return labelled(n, d, k, separation, seed)[0]
+
+
+def labelled(n: int, d: int, k: int, separation: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Unequal, tilted clusters whose centres are about `separation` typical widths apart."""
     rng = np.random.default_rng([n, d, k, seed])
     means = rng.normal(size=(k, d)) * separation * k ** (1 / d) / np.sqrt(2 * d) / 1.2
@@ -42,7 +46,7 @@ def synthetic(n: int, d: int, k: int, separation: float, seed: int) -> np.ndarra
         axes = np.linalg.qr(rng.normal(size=(d, d)))[0]
         widths = np.exp(rng.normal(size=d) * 0.35)
         X[states == state] = X[states == state] * widths @ axes + means[state]
-    return X * np.exp(rng.normal(size=d))
+    return X * np.exp(rng.normal(size=d)), states
 
 
 def clusters(n: int, d: int, k: int, gap: float) -> tuple[np.ndarray, np.ndarray]:

@@ -90,6 +90,15 @@ def test_wide_rows_with_most_cells_missing(rng):
     assert_allclose(model.score_samples(X), expected, rtol=1e-11)
 
 
+def test_holes_beside_a_column_that_is_nearly_a_sum(rng):
+    X = rng.normal(size=(600, 6))
+    X[:, 2] = X[:, 0] + X[:, 1] + 1e-4 * X[:, 2]
+    model = lt.GaussianMixture().fit(X := oracles.punch(rng, X, 0.25))
+    assert model.converged_
+    expected = oracles.log_joint(X, *parameters(model))[:, 0]
+    assert_allclose(model.score_samples(X), expected, atol=1e-5)
+
+
 @STEP_BY_STEP
 def test_more_patterns_of_holes_than_are_kept_at_once(rng):
     start = random_model(rng, 2, 24, "full", 0.3)

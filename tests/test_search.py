@@ -94,3 +94,18 @@ def test_each_of_many_clusters_gets_one_component(rng, estimator, k):
 def test_a_low_iteration_limit_leaves_room_to_converge(rng):
     X = oracles.blobs(rng, 600, 2, 3, gap=20)[0]
     assert lt.GaussianMixture(3, max_iter=10, random_state=0).fit(X).converged_
+
+
+def test_many_clusters_with_holes_and_a_tiny_distant_one(rng):
+    means = np.vstack([rng.normal(size=(13, 4)) * 6, np.full(4, 60)])
+    states = np.where(np.arange(160_000) % 13_001 == 0, 13, rng.integers(13, size=160_000))
+    X = oracles.punch(rng, means[states] + rng.normal(size=(len(states), 4)), 0.1)
+    best = lt.KMeans(14, init=means).fit(X).inertia_
+    assert lt.KMeans(14, random_state=0).fit(X).inertia_ < 1.001 * best
+
+
+def test_a_class_with_no_rows_near_its_mean(rng):
+    states = rng.integers(16, size=3000)
+    X = rng.normal(size=(16, 5))[states] * 6 + rng.normal(size=(3000, 5))
+    y = np.where(np.arange(3000) < 200, states % 2, -1)
+    assert lt.MixtureClassifier(8, random_state=0).fit(X, y).score(X, states % 2) > 0.99

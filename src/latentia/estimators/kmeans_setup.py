@@ -12,12 +12,12 @@ from latentia.data.rows import held, passes
 from latentia.engine import Array, Step
 from latentia.estimators import inputs
 from latentia.estimators.training import Training
-from latentia.models import breathing, fitting, kmeans, partitions
+from latentia.models import fitting, kmeans, partitions
 from latentia.models.climbing import Settings
 from latentia.models.search import Search
 from latentia.models.starts import MANY, Starts
 
-_SEEDING_ROWS = 100_000  # at least, where seeds come from a sample
+_SEEDING_ROWS = 50_000  # at least, where seeds come from a sample
 _MOST_STARTS, _WORK = 10, 4e7  # for "auto"; and operations in a pass of all that are refined
 
 
@@ -36,33 +36,47 @@ class KMeansSetup:
             engine.EM(), tol, own.max_iter, own.n_threads, callback, training.journal
         )
         rng, n_rows = training.generator(own.random_state), training.sample.table_rows
-        if isinstance(own.init, str) and own.n_init == "auto" and model.k < MANY:
+        auto = isinstance(own.init, str) and own.n_init == "auto"
+        if auto and model.k < MANY:
             starts = Starts(training.sample_for(model.k, model.rows_needed), model)
             search = Search(model, starts, settings, rng)
             search.run("k-means++" if own.init == "k-means++" else "random_from_data")
             return fitting.from_search(search, training.batch)
-        shape = (model.k, training.redundancy.n_columns)
-        count = inputs.read_count(self._count(), "n_init", 3 * model.k * shape[1])
-        draw = self._drawer(rng)
-        points = np.stack([inputs.read_array(draw(), shape, "init") for _ in range(count)])
+        points = self._refined(rng) if auto else self._drawn(rng)
         return fitting.from_starts(model, training.batch, n_rows, model.start(points), settings)
 
-    def _count(self) -> int:
-        own, work = self.estimator, self.model.row_cost * self.training.sample.table_rows
-        if not (isinstance(own.init, str) or callable(own.init)):
-            return 1
-        if own.n_init != "auto":
-            return own.n_init
-        return _MOST_STARTS if callable(own.init) else int(np.clip(_WORK / work, 1, _MOST_STARTS))
+    def _refined(self, rng: np.random.Generator) -> Array:
+        model, table, sample = self.model, self.training.batch, self._large_sample()
+        count = int(np.clip(_WORK / (model.row_cost * sample.table_rows), 1, _MOST_STARTS))
+        starts, spread, found = Starts(sample, model), self.estimator.init == "k-means++", []
+        origin, scale = model.columns.centre, model.columns.scale.max()
+        for _ in range(count):
+            points = starts.breathed(starts.seeds(model.k, rng, spread), rng)[0]
+            if not sample.whole:
+                centres, n_threads = model.start(origin + points * scale), self.estimator.n_threads
+                if rows := fitting.with_outliers(model, centres, sample, table, n_threads):
+                    points = Starts(sample._replace(batch=rows), model).breathed(points, rng)[0]
+            found.append(origin + points * scale)
+        return np.stack(found)
+
+    def _large_sample(self) -> sampling.Sample:
+        if self.training.sample.whole:
+            return self.training.sample
+        return sampling.draw(self.training.batch, max(_SEEDING_ROWS, 100 * self.model.k))
+
+    def _drawn(self, rng: np.random.Generator) -> Array:
+        """The starts that `init` and `n_init` ask for."""
+        init, n_init = self.estimator.init, self.estimator.n_init
+        shape = (self.model.k, self.training.redundancy.n_columns)
+        if not (isinstance(init, str) or callable(init)):
+            return inputs.read_array(init, shape, "init")[None]
+        count = _MOST_STARTS if n_init == "auto" else n_init
+        count, draw = inputs.read_count(count, "n_init", 3 * shape[0] * shape[1]), self._drawer(rng)
+        return np.stack([inputs.read_array(draw(), shape, "init") for _ in range(count)])
 
     def _drawer(self, rng: np.random.Generator) -> Callable[[], Any]:
-        """A function that gives one start's centres."""
         init, model, training = self.estimator.init, self.model, self.training
-        if not (isinstance(init, str) or callable(init)):
-            return lambda: init
-        refined = isinstance(init, str) and self.estimator.n_init == "auto"
-        whole = None if refined else held(training.batch)
-        rows = whole or sampling.draw(training.batch, max(_SEEDING_ROWS, 30 * model.k)).batch
+        rows = held(training.batch) or self._large_sample().batch
         if callable(init):
             state = np.random.RandomState(rng.integers(2**32))
             return lambda: init(rows.X, model.k, random_state=state)
@@ -73,10 +87,7 @@ class KMeansSetup:
 
         def seeded() -> Array:
             chosen = rows.X[points.seed(model.k, spread, rng, greedy=True)[1][0]]
-            if not refined:
-                return np.where(np.isnan(chosen), training.columns.centre, chosen)
-            found = breathing.improve(points.coordinates, points.weights, model.embed(chosen), rng)
-            return training.columns.centre + found * training.columns.scale.max()
+            return np.where(np.isnan(chosen), training.columns.centre, chosen)
 
         return seeded
 

@@ -156,28 +156,26 @@ def _add_pattern(tile: Array, i: int, holes: Holes) -> None:
     holes.used[0] += _packed(m, 0)
     holes.used[1] += 1
     for k in range(0, blocks.shape[1], LANES):
-        # Invert by bordering: rows before `a` hold the inverse of the leading block.
+        # Sweep minus the block on each pivot in turn, which leaves the inverse (Goodnight, 1979).
         determinant, twos = fill(1.0), fill(0.0)
         for a in range(m):
             row, column = base + _packed(a, 0), item(columns, (base + 1 + a,))
-            for b in range(a):
+            for b in range(a + 1):
                 entry = load(holes.precisions, (column, item(columns, (base + 1 + b,)), k))
-                store(blocks, (row + b, k), entry)
-            pivot = load(holes.precisions, (column, column, k))
-            for b in range(a):
-                solved = fill(0.0)
-                for c in range(a):
-                    solved += load(blocks, (base + _packed(b, c), k)) * load(blocks, (row + c, k))
-                store(work, (b, 0), solved)
-                pivot -= solved * load(blocks, (row + b, k))
+                store(blocks, (row + b, k), 0.0 - entry)
+        for a in range(m):
+            for b in range(m):
+                store(work, (b, 0), load(blocks, (base + _packed(a, b), k)))
+            pivot = 0.0 - load(work, (a, 0))
             inverse = 1.0 / pivot
-            store(blocks, (row + a, k), inverse)
-            for b in range(a):
-                scaled = load(work, (b, 0)) * inverse
-                store(blocks, (row + b, k), 0.0 - scaled)
+            for b in range(m):
+                row, scaled = base + _packed(b, 0), load(work, (b, 0)) * inverse
                 for c in range(b + 1):
-                    pair = (base + _packed(b, c), k)
+                    pair = (row + c, k)
                     store(blocks, pair, load(blocks, pair) + scaled * load(work, (c, 0)))
+            for b in range(m):
+                store(blocks, (base + _packed(a, b), k), load(work, (b, 0)) * inverse)
+            store(blocks, (base + _packed(a, a), k), inverse)
             determinant, more = split(determinant * pivot)
             twos += more
         store(blocks, (base + _CORRECTION, k), m * HALF_LOG_TAU - 0.5 * log(determinant, twos))

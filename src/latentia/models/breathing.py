@@ -4,6 +4,8 @@ Among many clusters, every start has several with two centres and several that s
 search mends one such fault in a race; this mends them together, for the price of k-means passes.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from latentia import engine
@@ -13,27 +15,43 @@ from latentia.engine import Array
 from latentia.models.kmeans import KMeans
 
 _ITERATIONS = 8  # of Lloyd's algorithm after each change
-_LEAST_GAIN = 0.02  # of a cluster's mean inertia, for each centre that was moved
+_LEAST_GAIN = 0.1  # of a cluster's mean inertia
 _MOST_BREATHS = 30
 
 
-def improve(points: Array, weights: Array, centres: Array, rng: np.random.Generator) -> Array:
-    """Centres with no more inertia than these. The points are complete, and near unit scale."""
-    batch, k = Batch(points, weights=weights), len(centres)
-    best, depth = _settle(batch, centres), max(k // 8, 2)
-    errors = _errors_and_needs(batch, best)[0]
+def improve(
+    points: Array, weights: Array, centres: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Centres with no more inertia than these, and each point's. The scale must be near 1."""
+    batch, k = Batch(points, bool(np.isnan(points).any()), weights), len(centres)
+    best, depth = _survey(batch, _settle(batch, centres)), max(k // 3, 1)
+    tried = 0  # of the clusters, worst first, since the last gain
     for _ in range(_MOST_BREATHS):
-        twins = best[np.argsort(-errors)[:depth]]
-        nudge = 1e-2 * np.sqrt(errors.sum() / weights.sum() / points.shape[1])
-        more = _settle(batch, np.vstack([best, twins + nudge * rng.standard_normal(twins.shape)]))
-        trial = _settle(batch, _without(more, _errors_and_needs(batch, more)[1], len(twins)))
-        trial_errors = _errors_and_needs(batch, trial)[0]
-        gain = errors.sum() - trial_errors.sum()
-        if gain > 0:
-            best, errors = trial, trial_errors
-        if gain <= _LEAST_GAIN * depth * errors.mean() and not (depth := depth // 2):
-            break
-    return best
+        worst = np.roll(np.argsort(-best.errors), -tried)[:depth]
+        nudge = 1e-2 * np.sqrt(best.errors.sum() / weights.sum() / points.shape[1])
+        twins = best.centres[worst] + nudge * rng.standard_normal((depth, points.shape[1]))
+        # A twin splits a cluster in halves; a centre at its farthest row splits off a few.
+        far = points[best.farthest[worst]]
+        twins = np.where((rng.random((depth, 1)) < 0.4) & ~np.isnan(far), far, twins)
+        more = _survey(batch, _settle(batch, np.vstack([best.centres, twins])))
+        trial = _survey(batch, _settle(batch, _without(more.centres, more.needs, depth)))
+        gain = best.errors.sum() - trial.errors.sum()
+        best = trial if gain > 0 else best
+        if gain > _LEAST_GAIN * best.errors.mean():
+            tried = 0
+        else:
+            tried, depth = tried + depth, depth * 3 // 4
+            if not depth:
+                break
+    return best.centres, best.labels
+
+
+class _Survey(NamedTuple):
+    centres: Array
+    labels: Array
+    errors: Array  # each cluster's inertia
+    needs: Array  # how much more its rows would have without it
+    farthest: Array  # its farthest row
 
 
 def _model(centres: Array) -> KMeans:
@@ -46,15 +64,14 @@ def _settle(batch: Batch, centres: Array) -> Array:
     return engine.fit(model, rows, start, method=engine.EM(), max_iter=_ITERATIONS).params.points
 
 
-def _errors_and_needs(batch: Batch, centres: Array) -> tuple[Array, Array]:
-    """Each cluster's inertia, and how much more its rows would have without it."""
-    model = _model(centres)
-    labels, leads = model.leads(centres, batch)
+def _survey(batch: Batch, centres: Array) -> _Survey:
+    model, weights = _model(centres), batch.row_weights()
+    labels, leads, farthest = model.leads(centres, batch)
     offsets = batch.X - centres[labels]
-    squares, weights = np.vecdot(offsets, offsets), batch.row_weights()
+    squares = np.vecdot(*[np.nan_to_num(offsets, copy=False) if batch.has_holes else offsets] * 2)
     losses = leads * (leads + 2 * np.sqrt(squares))
     errors, needs = (np.bincount(labels, weights * own, model.k) for own in (squares, losses))
-    return errors, needs
+    return _Survey(centres, labels, errors, needs, farthest)
 
 
 def _without(centres: Array, needs: Array, count: int) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from latentia.data import sampling
 from latentia.data.batch import Batch
 from latentia.data.rows import Rows, passes
+from latentia.data.sampling import Sample
 from latentia.engine import trees
 from latentia.models.climbing import Entrant, Result, Settings, climb
 from latentia.models.protocols import Searchable
@@ -98,16 +99,8 @@ def _challenge(search: Search, table: Rows, best: Result) -> Result | None:
     if not search.can_move(best):
         return None
     model, params, sample = search.model, best.fit.params, search.starts.sample
-    data = passes(table, model.row_cost, search.settings.n_threads)
-    tail = sampling.concatenate(data.collect(partial(_worst, model, params)))
-    tail = tail.rows(tail.row_weights() > 0)
-    tail = tail.rows(np.sort(model.log_density(params, tail).argsort()[:_TAIL]))
-    lows, usual = model.log_density(params, tail), model.log_density(params, sample.batch)
-    # Under the model, the worst of n rows is about log(n) / log(100) as far down as the worst 1%.
-    rare, median = np.quantile(usual, [0.01, 0.5])
-    if median - lows.min() < 1.3 * (median - rare) * np.log(sample.table_rows) / np.log(100):
+    if (rows := with_outliers(model, params, sample, table, search.settings.n_threads)) is None:
         return None
-    rows = sampling.distinct(sampling.concatenate([sample.batch.rows(usual > lows.max()), tail]))
     # Sizes are judged as on the whole table, or a small cluster would look like a few rows.
     retry = replace(
         search, starts=starts_for(sample._replace(batch=rows, n_rows=sample.table_rows), model)
@@ -118,6 +111,22 @@ def _challenge(search: Search, table: Rows, best: Result) -> Result | None:
     if not trial.beats(best, model.chance(params, best.fit.objective)):
         return None
     return _climb(search, table, trial.fit.params)
+
+
+def with_outliers(
+    model: Searchable, params: Any, sample: Sample, table: Rows, n_threads: int | None
+) -> Batch | None:
+    """The sample with the table's worst rows at their own weights, if those are out of line."""
+    data = passes(table, model.row_cost, n_threads)
+    tail = sampling.concatenate(data.collect(partial(_worst, model, params)))
+    tail = tail.rows(tail.row_weights() > 0)
+    tail = tail.rows(np.sort(model.log_density(params, tail).argsort()[:_TAIL]))
+    lows, usual = model.log_density(params, tail), model.log_density(params, sample.batch)
+    # Under the model, the worst of n rows is about log(n) / log(100) as far down as the worst 1%.
+    rare, median = np.quantile(usual, [0.01, 0.5])
+    if median - lows.min() < 1.3 * (median - rare) * np.log(sample.table_rows) / np.log(100):
+        return None
+    return sampling.distinct(sampling.concatenate([sample.batch.rows(usual > lows.max()), tail]))
 
 
 def _worst(model: Searchable, params: Any, chunk: Batch) -> Batch:

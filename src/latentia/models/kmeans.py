@@ -145,11 +145,11 @@ class KMeans:
         assert batch.memo is not None
         return batch.memo[:, 0].astype(np.intp)
 
-    def leads(self, points: Array, batch: Batch) -> tuple[Array, Array]:
-        """Each row's nearest of `points`, and about how much farther the next one is."""
+    def leads(self, points: Array, batch: Batch) -> tuple[Array, Array, Array]:
+        """Each row's nearest of `points` and its lead, roughly; and each point's farthest row."""
         batch = self.with_memo(batch)
-        self.e_step(self.start(points), batch)
-        return self.assigned(batch), batch.memo[:, 1]
+        sums = self._assign(self.start(points), batch, weights=batch.weights, memo=batch.memo)
+        return self.assigned(batch), batch.memo[:, 1], sums.far_rows
 
     def log_density(self, params: Centres, batch: Batch) -> Array:
         offsets = np.nan_to_num(batch.X - params.points[self.classify(params, batch)], copy=False)

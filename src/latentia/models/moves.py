@@ -5,6 +5,7 @@ dissolved into its neighbours, and a new one is grown somewhere else.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -45,6 +46,10 @@ class Moves:
         """The same, always to take half of another component."""
         return self._grow(*self._dissolve(count), self.splits[:2] + self.splits)
 
+    def mend(self, count: int) -> Array:
+        """The same, from a component that is little needed to one that shows two modes."""
+        return self._grow(*self._dissolve(count, bias=1.5), [self._between_modes])
+
     def rescue(self, count: int) -> Array:
         """The same, always to the rows that are explained worst."""
         return self._grow(*self._dissolve(count), [self._at_outlier])
@@ -75,9 +80,9 @@ class Moves:
         losses = -np.log1p(-np.minimum(self.posterior[first:], 1 - 1e-4)) @ self.starts.weights
         return first + losses.argsort()
 
-    def _dissolve(self, count: int) -> tuple[Array, Array]:
+    def _dissolve(self, count: int, bias: float = 1) -> tuple[Array, Array]:
         order = self._weakest_first()
-        gone = order[partitions.pick(1 / np.arange(1, len(order) + 1), self.rng, count)]
+        gone = order[partitions.pick(1 / np.arange(1, len(order) + 1) ** bias, self.rng, count)]
         return self._without(gone), gone
 
     def _without(self, gone: Array) -> Array:
@@ -111,11 +116,26 @@ class Moves:
 
     def _by_length(self, proposal: Array, donor: int) -> Array:
         frame = self._frame(donor)
-        along = frame[:, 0]
-        for _ in range(0 if self.starts.can_whiten else 4):  # power iteration
-            along = frame @ ((along * self.masses[donor]) @ frame)
-            along /= np.abs(along).max() + 1e-300
+        along = (
+            frame[:, 0] if self.starts.can_whiten else partitions.longest(frame, self.masses[donor])
+        )
         return self._take(proposal, donor, along > 0)
+
+    def _between_modes(self, proposal: Array, donor: int) -> Array:
+        evidence, upper = self._modes
+        donor = partitions.pick((evidence**2 + 1e-9) * proposal.any(axis=1), self.rng)[0]
+        return self._take(proposal, donor, upper & (self.posterior.argmax(axis=0) == donor))
+
+    @cached_property
+    def _modes(self) -> tuple[Array, Array]:
+        """Each component's evidence of two modes, and which rows are in their own's upper one."""
+        points, nearest = self.starts.points, self.posterior.argmax(axis=0)
+        evidence, upper = np.zeros(len(self.posterior)), np.zeros(len(nearest), bool)
+        for component in range(len(evidence)):
+            if len(rows := np.flatnonzero((nearest == component) & (points.weights > 0))) > 3:
+                own = points.coordinates[rows], points.weights[rows], self.starts.can_whiten
+                evidence[component], upper[rows] = partitions.two_modes(*own)
+        return evidence, upper
 
     def _by_slant(self, proposal: Array, donor: int) -> Array:
         frame = self._frame(donor)
@@ -139,8 +159,7 @@ class Moves:
         if not self.starts.can_whiten:
             return self._by_length(proposal, donor)
         frame = self._frame(donor)
-        fourth = frame.T * (self.masses[donor] * np.vecdot(frame, frame)) @ frame
-        return self._take(proposal, donor, frame @ partitions.axes(fourth)[1][:, -1] > 0)
+        return self._take(proposal, donor, partitions.flattest(frame, self.masses[donor]) > 0)
 
     def _anywhere(self, proposal: Array, donor: int) -> Array:
         return self._around(proposal, partitions.pick(self.starts.weights, self.rng)[0])

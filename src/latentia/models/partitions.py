@@ -82,3 +82,34 @@ def whiten(points: Array, weights: Array) -> Array:
     centred = points - shares @ points
     variances, directions = axes(centred.T * shares @ centred)
     return centred @ (directions / np.sqrt(np.maximum(variances, 1e-12 * variances[0] + 1e-60)))
+
+
+def longest(centred: Array, weights: Array) -> Array:
+    """The points along their widest axis, roughly and at any scale, by power iteration."""
+    along = centred[:, 0]
+    for _ in range(4):
+        along = centred @ ((along * weights) @ centred)
+        along /= np.abs(along).max() + 1e-300
+    return along
+
+
+def flattest(whitened: Array, weights: Array) -> Array:
+    """The points along their direction of least kurtosis."""
+    fourth = whitened.T * (weights * np.vecdot(whitened, whitened)) @ whitened
+    return whitened @ axes(fourth)[1][:, -1]
+
+
+def two_modes(points: Array, weights: Array, can_whiten: bool) -> tuple[float, Array]:
+    """The evidence that the points have two modes, and which are in the upper one."""
+    shares = weights / weights.sum()
+    if can_whiten:
+        frame = whiten(points, weights)
+        views = np.column_stack([frame[:, :3], flattest(frame, weights)])
+    else:
+        views = longest(points - shares @ points, weights)[:, None]
+    views = views / np.sqrt(shares @ views**2 + 1e-300)
+    # Kurtosis less squared skewness is 3 for a Gaussian, and 1 for any two values.
+    skewness = (shares * views.T * views.T * views.T).sum(axis=1)
+    flatness = np.clip(3 + skewness**2 - shares @ (views * views) ** 2, 0, 2) * views.any(axis=0)
+    best = flatness.argmax()
+    return float(weights.sum() * flatness[best] ** 2), views[:, best] > skewness[best] / 2

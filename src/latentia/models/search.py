@@ -30,6 +30,7 @@ _QUICK = 25  # iterations of the winner, likewise
 _BUDGET = 6e10  # operations: a few seconds
 _OVERDRAFT = 2  # times the budget, for each component
 _MOST_THOROUGH_ROWS = 40_000  # distinct ones
+_FEW_ROWS, _FEWEST_PASSES = 10_000, 1000  # past the first, a thorough search must afford the second
 _ROUGH_BUDGET = 3e9
 _ROUGHNESS = 40  # times the model's margin
 _ROUGH_CAUTION = 4  # times the rows that make a component more than a handful
@@ -73,7 +74,9 @@ class Search:
 
         A sample's small maxima are noise, and would lead the fit on all rows astray.
         """
-        return not self.starts.sample.whole or len(self.batch.X) > _MOST_THOROUGH_ROWS
+        rows, whole = len(self.batch.X), self.starts.sample.whole
+        costly = rows > _FEW_ROWS and rows * self.model.row_cost > _BUDGET / _FEWEST_PASSES
+        return not whole or rows > _MOST_THOROUGH_ROWS or costly
 
     def run(self, recipe: str = "auto", hints: Any = None, effort: float = 1) -> None:
         """Search. `hints` is a stack of starts to race beside fresh ones."""
@@ -88,12 +91,13 @@ class Search:
         allowed = effort * (_ROUGH_BUDGET if self.rough else _BUDGET) / (model.row_cost * rows)
         count = int(np.clip(allowed / (2 * _PASSES_PER_ENTRANT), 4, _ENTRANTS))
         stacks = [self.draw(count if model.n_states > 1 else 1, recipe)]
-        if model.k >= MANY and recipe in ("auto", "k-means++") and not self.starts.n_classes:
+        scarce = model.k >= MANY or (model.k > 2 and count < _ENTRANTS // 2)  # good random starts
+        if scarce and recipe in ("auto", "k-means++") and not self.starts.n_classes:
             stacks.append(self.estimate(self.starts.refined(model.k, self.rng)))
         stacks += [] if hints is None else [hints]
         self.endings += self.race(*stacks, finalists=2 - self.rough)
         easy = self.n_best >= _AGREEMENT and len(self.best.fit.history) <= _QUICK
-        idle = 0
+        idle = races = 0
         while self.can_move(self.best):
             before = self.best
             self._race_moves(max(count // 2, 4) if easy and not idle else count, brief=easy)
@@ -104,7 +108,9 @@ class Search:
             easy, idle = easy and not progress, 0 if progress else idle + 1
             # Each race mends one fault, so large gains earn more races than the budget has.
             limit = allowed * (_OVERDRAFT * model.k if leapt else 1)
-            if idle >= self._patience(easy, effort) or self.passes > limit:
+            races += 1
+            spent = self.passes > limit and races >= self._fewest_races(effort)
+            if idle >= self._patience(easy, effort) or spent:
                 break
 
     def margin(self, objective: float) -> float:
@@ -208,17 +214,30 @@ class Search:
     def _patience(self, easy: bool, effort: float) -> int:
         """Races without progress before the search ends."""
         if self.rough or effort < 0.25:
-            return 1 if easy else 2
+            return 1 if easy else self._fewest_races(effort)
         return 2 if easy else _PATIENCE
+
+    def _fewest_races(self, effort: float) -> int:
+        """That a hard search gets, whatever they cost."""
+        return 2 + min(self.model.k // 12, 2) * (effort >= 1)
 
     def _race_moves(self, count: int, brief: bool) -> None:
         moves = self.moves(self.best)
         if self.rough:
-            self.race(self.build(moves.resplit, count), finalists=1)
+            stacks = [
+                self.build(moves.mend, count // 2),
+                self.build(moves.resplit, count - count // 2),
+            ]
+            self.race(*stacks, finalists=1)
         else:
-            stacks = (
+            stacks = [
                 self.build(moves.relocate, count - count // 4),
                 self.build(moves.shake, count // 4),
+            ]
+            stacks += (
+                [self.build(moves.mend, 2)]
+                if self.model.k >= MANY or count < _ENTRANTS // 2
+                else []
             )
             self.race(*stacks, leg=_SHORT_LEG if brief else _LONG_LEG)
 

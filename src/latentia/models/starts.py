@@ -17,6 +17,7 @@ from latentia.models.protocols import Searchable
 RECIPES = ("auto", "kmeans", "k-means++", "random", "random_from_data")
 MANY = 12  # components, from which no random start is likely to be free of faults
 _WIDEST_TO_WHITEN = 64
+_MOST_DISTANCES = 1 << 22
 _FAR = 8  # scales from the median
 
 
@@ -68,10 +69,19 @@ class Starts:
 
     def refined(self, k: int, rng: np.random.Generator) -> Array:
         """One start, from the best k-means partition that is quick to find."""
-        points = self.points
-        seeds = points.coordinates[points.seed(k, np.array([True]), rng, greedy=True)[1][0]]
-        centres = breathing.improve(points.coordinates, points.weights, seeds, rng)
-        return self._fresh(partitions.one_hot(points.distances(centres).argmin(axis=0)[None], k))
+        labels = self.breathed(self.seeds(k, rng), rng)[1]
+        return self._fresh(partitions.one_hot(labels[None], k))
+
+    def seeds(self, k: int, rng: np.random.Generator, spread: bool = True) -> Array:
+        chosen = self.points.seed(k, np.array([spread]), rng, greedy=True)[1][0]
+        return self.points.coordinates[chosen]
+
+    def breathed(self, centres: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Better k-means centres among the points, and each point's."""
+        points, X = self.points.coordinates, self.sample.batch.X
+        if X.shape == points.shape:  # holes at the centre would pull distant clusters apart
+            points = np.where(np.isnan(X), np.nan, points)
+        return breathing.improve(points, self.points.weights, centres, rng)
 
     def from_labels(self, k: int) -> Array:
         """The labelled rows alone; then with the other rows spread evenly over the classes."""
@@ -116,6 +126,10 @@ class Starts:
         if self.owners is None:
             return points.seed(k, spread, rng, anchors, greedy)[0]
         nearest = points.distances(np.asarray(anchors)).argmin(axis=0)
+        if points is self.points:  # a class of several components may have no rows at its mean
+            known = np.flatnonzero(self.labels != UNKNOWN)
+            known = rng.permutation(known)[: _MOST_DISTANCES // len(self.labels) + 1]
+            nearest = self.labels[known[points.distances(points.coordinates[known]).argmin(axis=0)]]
         classes = np.where(self.labels == UNKNOWN, nearest, self.labels)
         labels = np.zeros((len(spread), len(classes)), np.intp)
         for label in np.unique(classes):
