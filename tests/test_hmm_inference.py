@@ -7,6 +7,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
+from hmmlearn.hmm import GaussianHMM
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -251,3 +252,19 @@ def test_taking_rows_cuts_sequences():
     batch = Batch(np.zeros((6, 1)), firsts=np.array([1, 0, 0, 1, 0, 0], np.int8))
     assert batch.rows(np.array([1, 2, 3, 5])).firsts.tolist() == [2, 0, 1, 2]
     assert batch.rows(slice(1, 5)).firsts.tolist() == [2, 0, 1, 0]
+
+
+@pytest.mark.parametrize("k", [2, 4, 7, 9])
+def test_long_paths_equal_hmmlearns_and_a_wild_step_blurs_no_other(rng, k):
+    models, lengths = (lt.GaussianHMM(k), GaussianHMM(k)), [1, 700, 33, 266]
+    start, transitions = rng.dirichlet(np.ones(k)), rng.dirichlet(np.ones(k), k)
+    for model in models:
+        model.startprob_, model.transmat_ = start, transitions
+        model.means_, model.covars_ = np.arange(k)[:, None] * 1.0, np.ones((k, 1))
+    X = rng.uniform(0, k, (1000, 1))
+    X[300] = 1e3
+    (joint, path), expected = (model.decode(X, lengths) for model in models)
+    assert joint == pytest.approx(expected[0], rel=1e-12)
+    assert_array_equal(path, expected[1])
+    X[300] = 1e9
+    assert_array_equal(models[0].predict(X, lengths), path)

@@ -105,6 +105,8 @@ class Product:
         return scores
 
     def log_base(self, batch: Batch) -> float:
+        if all(family.streams for family in self.families):
+            return 0.0
         return batch.weighted_sum(batch.memo[0])
 
     def stats(

@@ -33,7 +33,7 @@ from latentia.kernels.simd import (
 from latentia.kernels.tiles import copy_columns, load_weights, padded, scratch
 
 _NOTHING = 1e-14
-_TILE_STEPS, _SHORT_TILE_STEPS = 256, 64
+_TILE_STEPS, _SHORT_TILE_STEPS = 256, 128
 
 
 class Chain(NamedTuple):

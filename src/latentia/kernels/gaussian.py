@@ -205,7 +205,7 @@ def _sweep(
         for s in range(starts):
             lane = s * components
             if fitting and given.size:
-                _load_shares(given[s], start, size, width, row_weights, scores)
+                _load_shares(given[s], start, size, width, row_weights[: weights.size], scores)
             else:
                 if offsets.size:
                     full_density(tile, width, means[s, 0], whiten[s, 0], 0.0, scores[0], centred)
@@ -285,7 +285,7 @@ def _load_shares(
         for i in range(size // WIDE * WIDE, width, WIDE):
             store(scores, (k, i), fill_wide(0.0))
     copy_columns(given, start, size, scores, 0)
-    for k in range(len(scores)):
+    for k in range(len(scores) if weights.size else 0):
         for i in range(0, size, WIDE):
             store(scores, (k, i), load_wide(scores, (k, i)) * load_wide(weights, (i,)))
 

@@ -12,9 +12,10 @@ from latentia.engine import Array
 from latentia.kernels.chains import Counts
 from latentia.kernels.compiler import inline, kernel, plain
 from latentia.kernels.elementary import exp, log
-from latentia.kernels.simd import LANES, fill, item, load, select, store
+from latentia.kernels.simd import LANES, WIDE, fill, fill_wide, item, load, load_wide, select, store
 
 _NO_MARKS = np.empty(0)
+_LARGEST = 512.0  # logarithms are shifted back from here, so that they stay precise
 
 
 class LogChain(NamedTuple):
@@ -77,8 +78,8 @@ def _forward(
     joint: Array,
 ) -> float:
     k, n = scores.shape
-    log_likelihood = 0.0
-    for t in range(n):
+    log_likelihood, t = 0.0, 0
+    while t < n:
         if t == 0 or item(firsts, (t,)):
             for i in range(k):
                 store(ahead, (i,), item(start, (i,)) if item(firsts, (t,)) == 1 else -math.log(k))
@@ -88,7 +89,7 @@ def _forward(
             store(scores, (i, t), score)
             store(joint, (i,), score)
             peak = score if score > peak else peak
-        if last or t % 16 == 0:  # often enough to keep the logarithms small, and so precise
+        if last or abs(peak) > _LARGEST:
             mass = 1.0 if best or not last else _share_out(joint, k)
             for i in range(k):
                 store(joint, (i,), item(scores, (i, t)) - max(peak, -1e300))
@@ -105,7 +106,53 @@ def _forward(
                     sums += exp(item(joint, (i,)) + load(matrix, (i, j)) - top, -45.0)
                 top += log(sums, 0.0)
             store(ahead, (j,), top)
+        t += 1
+        if best and k <= 4 and not last:
+            t = _best_of_few(scores, firsts, matrix, ahead, t)
     return log_likelihood
+
+
+@inline
+def _best_of_few(scores: Array, firsts: Array, matrix: Array, ahead: Array, t: int) -> int:
+    """The same in registers for up to four states, until a step with more to do; return it."""
+    k, n = scores.shape
+    b, c, d = min(1, k - 1), min(2, k - 1), min(3, k - 1)  # spare states repeat the last
+    at_a, at_b, at_c, at_d = (
+        item(ahead, (0,)),
+        item(ahead, (b,)),
+        item(ahead, (c,)),
+        item(ahead, (d,)),
+    )
+    while t + 1 < n and not item(firsts, (t + 1,)):
+        now = (
+            (0, at_a + item(scores, (0, t))),
+            (b, at_b + item(scores, (b, t))),
+            (c, at_c + item(scores, (c, t))),
+            (d, at_d + item(scores, (d, t))),
+        )
+        if not abs(_greatest(now[0][1], now[1][1], now[2][1], now[3][1])) <= _LARGEST:
+            break
+        for state, score in now:
+            store(scores, (state, t), score)
+        at_a, at_b = _best_into(0, now, matrix), _best_into(b, now, matrix)
+        at_c, at_d = _best_into(c, now, matrix), _best_into(d, now, matrix)
+        t += 1
+    for state, score in ((0, at_a), (b, at_b), (c, at_c), (d, at_d)):
+        store(ahead, (state,), score)
+    return t
+
+
+@inline
+def _best_into(j: int, now: tuple[tuple[int, float], ...], matrix: Array) -> float:
+    a, b = now[0][1] + item(matrix, (now[0][0], j)), now[1][1] + item(matrix, (now[1][0], j))
+    c, d = now[2][1] + item(matrix, (now[2][0], j)), now[3][1] + item(matrix, (now[3][0], j))
+    return _greatest(a, b, c, d)
+
+
+@inline
+def _greatest(a: float, b: float, c: float, d: float) -> float:
+    a, c = a if a > b else b, c if c > d else d
+    return a if a > c else c
 
 
 @inline
@@ -126,9 +173,23 @@ def _trace(
     scores: Array, firsts: Array, into: Array, marks: Array, odds: Array, path: Array
 ) -> None:
     k, n = scores.shape
-    state = 0
+    state, pointers = 0, path.view(np.float64)
+    packed = n // WIDE * WIDE if k <= 8 and not marks.size else 0
+    for t in range(0, packed, WIDE):  # four bits for each state say which would come before it
+        digits = fill_wide(0.0)
+        for j in range(k - 1, -1, -1):
+            top, before = load_wide(scores, (0, t)) + item(into, (j, 0)), fill_wide(0.0)
+            for i in range(1, k):
+                term = load_wide(scores, (i, t)) + item(into, (j, i))
+                top, before = select(term > top, term, top), select(term > top, i, before)
+            digits = digits * 16 + before
+        store(pointers, (t,), digits)
     for t in range(n - 1, -1, -1):
         last, following, peak = t + 1 == n or item(firsts, (t + 1,)) != 0, state, -math.inf
+        if t < packed and not last:
+            state = int(item(pointers, (t,))) >> 4 * state & 15
+            store(path, (t,), state)
+            continue
         for i in range(k):
             score = item(scores, (i, t)) + (0.0 if last else item(into, (following, i)))
             store(odds, (i,), score)
