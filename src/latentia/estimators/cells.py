@@ -42,7 +42,7 @@ def cells(X: Any, wanted: list[Any] | None = None) -> Cells:
     if isinstance(X, list | tuple):
         X = np.array(X, dtype=object if np.array(X).dtype.kind in "US" else None)
     if getattr(X, "dtype", np.dtype(float)).kind not in "OUSb":
-        matrix = inputs.as_matrix(X)[0]
+        matrix = inputs.read(X)[0].X
         return Cells(dict(enumerate(matrix.T)), None, matrix)
     array = check_array(np.asarray(X, dtype=object), dtype=None, ensure_all_finite=False)
     return Cells({j: _from_objects(column) for j, column in enumerate(array.T)}, None)

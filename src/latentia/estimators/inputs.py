@@ -50,11 +50,6 @@ def listing(items: Sequence[str], most: int = 8) -> str:
 
 def read(X: Any, wanted: Names = None) -> tuple[Batch, Names]:
     """Read an array or a data frame. A frame gives the `wanted` columns, by name."""
-    X, names = as_matrix(X, wanted)
-    return checked(X, names), names
-
-
-def as_matrix(X: Any, wanted: Names = None) -> tuple[Array, Names]:
     names = None
     if type(X) is not np.ndarray and nw.dependencies.is_into_dataframe(X):
         X, names = from_frame(X, wanted)
@@ -65,7 +60,7 @@ def as_matrix(X: Any, wanted: Names = None) -> tuple[Array, Names]:
         raise ValueError("X has no rows (0 samples).")
     if not (ready and X.size):
         X = check_array(X, dtype=(np.float64, np.float32), ensure_all_finite=False, input_name="X")
-    return X, names
+    return checked(X, names), names
 
 
 def checked(X: Array, names: Names) -> Batch:
