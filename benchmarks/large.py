@@ -97,9 +97,10 @@ def cluster() -> Rows:
             shape = (rows // parts, D)
             spread = da.concatenate([da.from_delayed(part, shape, float) for part in blocks])
             fits = (partial(iterations, table, means) for table in (spread, X[:rows]))
-            (far, near), found = per_iteration(*fits, repeats=2, most=11)
+            (far, near), found = per_iteration(*fits, repeats=2, most=26)
             assert_allclose(*found, atol=1e-9)
-            figures = ms(far), ms(near), f"{far / near:.2f}x", *message_sizes(X[:5000])
+            beside = (ms(near), f"{far / near:.2f}x") if rows == len(X) else ("", "")
+            figures = ms(far), *beside, *message_sizes(X[:5000])
             yield f"{rows:,} rows in {parts} partitions", *figures
 
 

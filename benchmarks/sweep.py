@@ -97,7 +97,7 @@ def hmm_cases() -> Cases:
                 model.startprob_, model.transmat_ = np.full(k, 1 / k), np.full((k, k), 1 / k)
                 model.means_ = means.copy()
                 model.covars_ = np.ones((k, d)) if kind == "diag" else np.tile(np.eye(d), (k, 1, 1))
-            title = f"{kind}, {name}, {len(lengths):,} sequences"
+            title = f"{kind}, {name}, {'one sequence' if len(lengths) == 1 else 'short sequences'}"
             yield from calls(title, models, X, "fit predict predict_proba score", lengths)
 
 

@@ -22,13 +22,19 @@ class InMemory(Data):
     """The chunks depend on the size of the problem alone, so threads never change a result.
 
     `row_cost` is roughly the number of operations that a pass spends on one row; with 0, there
-    is one chunk. The arrays may be mapped from files.
+    is one chunk. Rows that threads never share are cut only to bound memory. The arrays may be mapped from files.
     """
 
-    def __init__(self, batch: Batch, row_cost: float, n_threads: int | None = None) -> None:
+    def __init__(
+        self, batch: Batch, row_cost: float, n_threads: int | None = None, shared: bool = True
+    ) -> None:
         n, d = batch.X.shape
         # Wide rows have large statistics, which each chunk has to clear and add.
-        most = min(n * row_cost / _CHUNK_WORK, n / max(16 * d, min(96 * d, 3000)), _MOST_CHUNKS)
+        most = min(
+            n * row_cost / _CHUNK_WORK,
+            n / max(16 * d, min(96 * d, 3000)),
+            _MOST_CHUNKS if shared else 1,
+        )
         pieces = 1 << max(int(most).bit_length() - 1, 0)
         if row_cost:  # and any number, so that memory stays bounded and Ctrl-C is soon heard
             pieces = max(pieces, math.ceil(n * max(1 / _MOST_ROWS, row_cost / _MOST_WORK)))

@@ -19,6 +19,7 @@ from latentia.engine import Array, Data, trees
 S = TypeVar("S")
 
 _FAN_IN = 8  # sums that one task of the tree adds up
+_GATHERED = 16  # sums that the client adds itself, sooner than wait for another level
 _MOST_LOCAL_BYTES = 1 << 29  # without a cluster, more than this is kept on disk
 
 
@@ -111,10 +112,10 @@ class Partitioned(Data):
         from dask.delayed import delayed
 
         level = spread(partial(_sum_chunks, fn, self.row_cost), self.parts)
-        while len(level) > 1:
+        while len(level) > _GATHERED:
             groups = range(0, len(level), _FAN_IN)
             level = [delayed(_add)(*level[at : at + _FAN_IN]) for at in groups]
-        return gather(level)[0]
+        return _add(*gather(level))
 
     def collect(self, fn: Callable[..., S], *each: Iterable[Any]) -> list[S]:
         return gather(spread(partial(_on_batch, fn), self.parts, *each))
@@ -163,7 +164,7 @@ def _on_batch(fn: Callable[..., S], kept: Kept, *arguments: Any) -> S:
 
 
 def _sum_chunks(fn: Callable[[Batch], S], row_cost: float, kept: Kept) -> S:
-    return InMemory(kept.batch, row_cost, n_threads=1).sum(fn)
+    return InMemory(kept.batch, row_cost, n_threads=1, shared=False).sum(fn)
 
 
 def _add(*sums: S) -> S:
