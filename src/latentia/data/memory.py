@@ -22,7 +22,8 @@ class InMemory(Data):
     """The chunks depend on the size of the problem alone, so threads never change a result.
 
     `row_cost` is roughly the number of operations that a pass spends on one row; with 0, there
-    is one chunk. Rows that threads never share are cut only to bound memory. The arrays may be mapped from files.
+    is one chunk. Rows that threads never share are cut only to bound memory. The arrays may be
+    mapped from files.
     """
 
     def __init__(
