@@ -87,4 +87,5 @@ def record(name: str, table: str) -> None:
     before, found, after = PAGE.read_text(encoding="utf-8").partition(mark)
     if not found:
         raise ValueError(f"{PAGE.name} has no mark {mark.strip()}.")
-    PAGE.write_text(before + mark + table + re.sub(r"\A(\|.*\n)*", "", after), encoding="utf-8")
+    rest = re.sub(r"\A(\|.*\n)*\n*", "\n", after)
+    PAGE.write_text(before + mark + table + rest, encoding="utf-8")
