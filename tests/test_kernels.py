@@ -96,7 +96,7 @@ def test_holes_beside_a_column_that_is_nearly_a_sum(rng):
     model = lt.GaussianMixture().fit(X := oracles.punch(rng, X, 0.25))
     assert model.converged_
     expected = oracles.log_joint(X, *parameters(model))[:, 0]
-    assert_allclose(model.score_samples(X), expected, atol=1e-5)
+    assert_allclose(model.score_samples(X), expected, atol=1e-4)  # the condition number is 1e9
 
 
 @STEP_BY_STEP

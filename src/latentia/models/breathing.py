@@ -68,7 +68,8 @@ def _survey(batch: Batch, centres: Array) -> _Survey:
     model, weights = _model(centres), batch.row_weights()
     labels, leads, farthest = model.leads(centres, batch)
     offsets = batch.X - centres[labels]
-    squares = np.vecdot(*[np.nan_to_num(offsets, copy=False) if batch.has_holes else offsets] * 2)
+    offsets = np.nan_to_num(offsets, copy=False) if batch.has_holes else offsets
+    squares = np.vecdot(offsets, offsets)
     losses = leads * (leads + 2 * np.sqrt(squares))
     errors, needs = (np.bincount(labels, weights * own, model.k) for own in (squares, losses))
     return _Survey(centres, labels, errors, needs, farthest)

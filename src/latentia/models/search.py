@@ -30,7 +30,8 @@ _QUICK = 25  # iterations of the winner, likewise
 _BUDGET = 6e10  # operations: a few seconds
 _OVERDRAFT = 2  # times the budget, for each component
 _MOST_THOROUGH_ROWS = 40_000  # distinct ones
-_FEW_ROWS, _FEWEST_PASSES = 10_000, 1000  # past the first, a thorough search must afford the second
+_FEW_ROWS = 10_000  # on more, a search is thorough only if it can afford `_FEWEST_PASSES`
+_FEWEST_PASSES = 1000
 _ROUGH_BUDGET = 3e9
 _ROUGHNESS = 40  # times the model's margin
 _ROUGH_CAUTION = 4  # times the rows that make a component more than a handful
@@ -234,11 +235,8 @@ class Search:
                 self.build(moves.relocate, count - count // 4),
                 self.build(moves.shake, count // 4),
             ]
-            stacks += (
-                [self.build(moves.mend, 2)]
-                if self.model.k >= MANY or count < _ENTRANTS // 2
-                else []
-            )
+            if self.model.k >= MANY or count < _ENTRANTS // 2:
+                stacks.append(self.build(moves.mend, 2))
             self.race(*stacks, leg=_SHORT_LEG if brief else _LONG_LEG)
 
     def _flaws(self, params: Any) -> Array:
