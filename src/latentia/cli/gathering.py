@@ -97,8 +97,7 @@ class Rows:
         return self.chosen.notes + [labels] * ("labels" in self.taken)
 
     def used(self, table: Table) -> Table:
-        """A blank row is a gap in a single sequence, and nothing elsewhere."""
-        return table if self.in_time and not self.sequence else table.without_blank_rows()
+        return _used(table, self.in_time, self.sequence)
 
     def piece(self, table: Table) -> Piece:
         """The chosen columns of a part, or of the whole table that they were chosen from."""
@@ -135,7 +134,7 @@ def gathered(
     file: File, choice: Choice, in_time: bool = False, labels: str = "", sequence: str = ""
 ) -> Iterator[Rows]:
     sample = file.sample
-    used = sample if in_time and not sequence else sample.without_blank_rows()
+    used = _used(sample, in_time, sequence)
     with tempfile.TemporaryFile() as temporary:
         with console.rows_named(used.line), console.progress("Reading") as track:
             chosen = choosing.choose(
@@ -152,6 +151,11 @@ def gathered(
                 rows.shown_table = used
                 rows.count(rows.shown)
         yield rows
+
+
+def _used(table: Table, in_time: bool, sequence: str) -> Table:
+    """A blank row is a gap in a single sequence, and nothing elsewhere."""
+    return table if in_time and not sequence else table.without_blank_rows()
 
 
 def _spooled(rows: Rows, parts: Iterator[Table], n_rows: int, spool: Spool) -> Rows:

@@ -150,7 +150,11 @@ class LatentMethods(Uncertainty, Online, BaseEstimator, ABC):
         return criteria.information(name, model, params, data, log_likelihood)
 
     def _classify(self, model: Any, params: Any, data: Data) -> Array:
-        states = data.map(partial(model.classify, params))
+        return self._with_noise_marked(model, data.map(partial(model.classify, params)))
+
+    @staticmethod
+    def _with_noise_marked(model: Any, states: Array) -> Array:
+        """In place, the component after the last becomes -1."""
         if model.n_states > model.k:
             states[states == model.k] = -1
         return states

@@ -133,9 +133,7 @@ class MixtureMethods(DensityMixin, LatentMethods):
         rng = self._generator(random_state)
         count = inputs.read_count(n_samples, "n_samples", 2 * self.n_features_in_ + 2)
         X, states = model.sample(params, count, rng)
-        if model.n_states > model.k:
-            states[states == model.k] = -1
-        return self._table(self._redundancy.expand(X)), states
+        return self._table(self._redundancy.expand(X)), self._with_noise_marked(model, states)
 
     def _data(
         self, X: Any, sample_weight: Any = None, labels: Any = None, coarse: bool = False

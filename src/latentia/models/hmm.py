@@ -16,6 +16,7 @@ from latentia.families.product import Product
 from latentia.kernels import chains, paths
 from latentia.kernels.compiler import plain
 from latentia.kernels.gaussian import Outputs
+from latentia.models import markov
 from latentia.models.complete import CompleteChain
 from latentia.models.latent import Latent
 
@@ -240,8 +241,7 @@ class HMM(CompleteChain, Latent):
     ) -> tuple[Array, Array]:
         """One sequence, which begins in the state `first` if that is given."""
         first = int(rng.choice(self.k, p=params.start)) if first is None else first
-        edges, states = params.transitions.cumsum(axis=1), np.empty(n, np.intp)
-        paths.walk(edges / edges[:, -1:], first, rng.random(n), states)
+        states = markov.walks(params.transitions, [first], [0], n, rng)
         return self.family.sample(params.components, states, rng), states
 
     def _chain(self, params: HMMParams, batch: Batch) -> chains.Chain:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from latentia.engine import Array
+from latentia.kernels import paths
 
 
 def stationary(start: Array, transitions: Array) -> Array:
@@ -49,3 +50,14 @@ def ahead(now: Array, transitions: Array, steps: int) -> Array:
     for step in range(steps):
         future[:, step], now = now, now @ transitions
     return future
+
+
+def walks(
+    transitions: Array, firsts: list[int], begins: list[int], n: int, rng: np.random.Generator
+) -> Array:
+    """`n` simulated states. At each of `begins`, a walk sets out from its state in `firsts`."""
+    edges, marks, states = transitions.cumsum(axis=1), rng.random(n), np.empty(n, np.intp)
+    edges = edges / edges[:, -1:]
+    for first, span in zip(firsts, map(slice, begins, [*begins[1:], n]), strict=True):
+        paths.walk(edges, first, marks[span], states[span])
+    return states

@@ -124,17 +124,18 @@ class Moves:
     def _between_modes(self, proposal: Array, donor: int) -> Array:
         evidence, upper = self._modes
         donor = partitions.pick((evidence**2 + 1e-9) * proposal.any(axis=1), self.rng)[0]
-        return self._take(proposal, donor, upper & (self.posterior.argmax(axis=0) == donor))
+        return self._take(proposal, donor, upper == donor)
 
     @cached_property
     def _modes(self) -> tuple[Array, Array]:
-        """Each component's evidence of two modes, and which rows are in their own's upper one."""
+        """Each component's evidence of two modes, and whose upper mode each row is in, or -1."""
         points, nearest = self.starts.points, self.posterior.argmax(axis=0)
-        evidence, upper = np.zeros(len(self.posterior)), np.zeros(len(nearest), bool)
+        evidence, upper = np.zeros(len(self.posterior)), np.full(len(nearest), -1)
         for component in range(len(evidence)):
             if len(rows := np.flatnonzero((nearest == component) & (points.weights > 0))) > 3:
                 own = points.coordinates[rows], points.weights[rows], self.starts.can_whiten
-                evidence[component], upper[rows] = partitions.two_modes(*own)
+                evidence[component], above = partitions.two_modes(*own)
+                upper[rows[above]] = component
         return evidence, upper
 
     def _by_slant(self, proposal: Array, donor: int) -> Array:

@@ -9,7 +9,8 @@ from latentia.engine import Array
 from latentia.families import Multinomial, Regression
 from latentia.families.base import TINY
 from latentia.families.product import Product
-from latentia.kernels import paths
+from latentia.kernels import draws
+from latentia.models import markov
 
 MOST_CELLS = 500_000_000  # once whole weights are written out as rows
 
@@ -30,9 +31,11 @@ def simulate(model: Any, params: Any, batch: Batch, rng: np.random.Generator) ->
     """New values under the same design: sequences, holes, labelled rows, predictors and totals."""
     batch = _written_out(batch)
     if batch.firsts is None:
-        states = rng.choice(model.n_states, len(batch.X), p=params.weights)
+        states = draws.choose(params.weights, len(batch.X), rng)
     else:
-        states = _walks(params, batch, rng)
+        begins = batch.beginnings().tolist()
+        firsts = draws.choose(params.start, len(begins), rng).tolist()
+        states = markov.walks(params.transitions, firsts, begins, len(batch.X), rng)
     if isinstance(model.family, Product):
         each = model.family.families, params.components, model.family.blocks(batch.X)
         X = np.hstack([_draw(*block, states, rng) for block in zip(*each, strict=True)])
@@ -72,16 +75,6 @@ def _written_out(batch: Batch) -> Batch:
     if batch.firsts is None:
         return rows
     return rows._replace(firsts=np.where(steps == 0, BEGINS, FOLLOWS).astype(np.int8))
-
-
-def _walks(params: Any, batch: Batch, rng: np.random.Generator) -> Array:
-    begins, n = batch.beginnings().tolist(), len(batch.X)
-    firsts = rng.choice(len(params.start), len(begins), p=params.start).tolist()
-    edges, marks, states = params.transitions.cumsum(axis=1), rng.random(n), np.empty(n, np.intp)
-    edges /= edges[:, -1:].copy()
-    for first, span in zip(firsts, map(slice, begins, [*begins[1:], n]), strict=True):
-        paths.walk(edges, first, marks[span], states[span])
-    return states
 
 
 def _draw(family: Any, params: Any, X: Array, states: Array, rng: np.random.Generator) -> Array:
