@@ -65,8 +65,11 @@ def test_attributes_describe_the_winner(subject, rng):
     total = model.score(X, **known) * (1 if subject in [*SEQUENTIAL, "KMeans"] else 300)
     own = -model.inertia_ if subject == "KMeans" else model.log_likelihood_
     assert own == pytest.approx(total, rel=1e-12)
-    last = model.lower_bound_ if subject in VARIATIONAL else own
-    assert fitted.objective == pytest.approx(last, rel=1e-12)
+    if getattr(model, "prior_", 0) == "auto":
+        assert fitted.objective < own
+    else:
+        last = model.lower_bound_ if subject in VARIATIONAL else own
+        assert fitted.objective == pytest.approx(last, rel=1e-12)
 
 
 @each(ALL, but=["EMImputer"])
@@ -127,7 +130,7 @@ def test_an_error_in_a_family_is_not_swallowed(subject):
 @each(["HMM", "GaussianHMM", "GMMHMM", "PoissonHMM", "MultinomialHMM", "CategoricalHMM"])
 def test_the_objective_includes_the_prior_on_a_chain(subject):
     X = blurred(subject)
-    model = fit(subject, X, arguments={"transmat_prior": 9.0}).model
+    model = fit(subject, X, arguments={"transmat_prior": 9.0, "prior": 0}).model
     assert model.log_likelihood_ == pytest.approx(model.score(X))
     assert model.history_[-1] - model.score(X) == pytest.approx(8 * np.log(model.transmat_).sum())
     assert (np.diff(model.history_) > -1e-8).all()
@@ -301,8 +304,9 @@ def test_attributes_describe_the_returned_parameters(rng, n, arguments):
     assert_array_equal(X, before)
     assert_array_equal(model.labels_, model.predict(X))
     assert model.log_likelihood_ == pytest.approx(model.score(X) * n, rel=1e-12)
-    assert model.history_[-1] == model.log_likelihood_
-    assert model.lower_bound_ == model.lower_bounds_[-1] == model.log_likelihood_ / n
+    assert model.history_[-1] <= model.log_likelihood_
+    assert (model.history_[-1] == model.log_likelihood_) == (model.prior_ == 0)
+    assert model.lower_bound_ == model.lower_bounds_[-1] == model.history_[-1] / n
     assert len(model.history_) == model.n_iter_ <= model.max_iter
     assert (np.diff(model.history_) > -1e-8).all()
     assert (np.diff(model.means_[:, 0]) > 0).all()
@@ -470,7 +474,8 @@ def test_summary(reference):
     _, table, X = reference("davis_height_labelled")
     lines = lt.GaussianMixture(2).fit(X, labels=table.sex).summary().splitlines()
     assert "Log-likelihood: -778.007   Parameters: 5   BIC: 1582.505" in lines[2]
-    assert [line.split() for line in lines[6:9]] == [
+    assert lines[3] == "Estimate: maximum likelihood"
+    assert [line.split() for line in lines[7:10]] == [
         ["class", "F", "M"],
         ["weight", "0.560", "0.440"],
         ["height", "164.71", "(5.63)", "178.01", "(6.40)"],

@@ -44,6 +44,6 @@ def test_iris_covariances(tmp_path, capsys):
         "92.1",
         "89.5",
         "100.0",
-        "97.4",
+        "100.0",
     ]
     assert (tmp_path / "iris.png").stat().st_size > 10_000

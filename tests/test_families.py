@@ -203,7 +203,7 @@ def test_death_notices(reference):
 @pytest.mark.parametrize("k", [2, 3])
 def test_carcinoma(reference, k, family):
     case, _, X = reference(f"carcinoma_lca_k{k}")
-    model = mixture(k, family).fit(X.replace({0: "no", 1: "yes"}) if family is None else X)
+    model = mixture(k, family, prior=0).fit(X.replace({0: "no", 1: "yes"}) if family is None else X)
     assert model.log_likelihood_ == pytest.approx(case["loglik"], abs=1e-6)
     assert model.n_parameters_ == case["n_parameters"]
     assert_allclose(np.sort(model.weights_), np.sort(case["parameters"]["weights"]), rtol=1e-4)
@@ -219,7 +219,8 @@ def test_tone_data(reference, name):
         7,
     )
     assert_allclose(model.params_.coefficients, case["parameters"]["coefficients"], atol=1e-4)
-    assert mixture(2, F.Regression("tuned")).fit(table).log_likelihood_ == pytest.approx(145.416848)
+    searched = mixture(2, F.Regression("tuned"), prior=0).fit(table)
+    assert searched.log_likelihood_ == pytest.approx(145.416848)
 
 
 def test_airquality_student(reference):

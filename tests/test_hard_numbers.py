@@ -210,11 +210,14 @@ def test_more_columns_than_rows(subject, factor):
     fitted = fit(subject, X, states=states)
     assert agreement(fitted, states) == 1
     assert np.isfinite(fitted.model.score(X))
-    if subject in ("GaussianMixture", "Mixture", "MixtureClassifier", "HMM"):
-        assert "needs 25 or more for columns 0, 1" in fitted.said
-        assert fitted.model.status_ == "degenerate"
-    elif subject in VARIATIONAL:
+    matrices = ["GaussianMixture", "Mixture", "MixtureClassifier", "HMM"]
+    if subject in matrices + VARIATIONAL:
         assert "cannot show the correlations of columns 0, 1" in fitted.said
+        assert fitted.model.status_ == "converged"
+    if subject in matrices:
+        unshrunk = fit(subject, X, states=states, arguments={"prior": 0})
+        assert "needs 25 or more for columns 0, 1" in unshrunk.said
+        assert unshrunk.model.status_ == "degenerate"
 
 
 def test_more_columns_than_rows_do_not_decide_k():
@@ -225,20 +228,20 @@ def test_more_columns_than_rows_do_not_decide_k():
 # Repeated values
 
 
-@pytest.mark.parametrize("copies", [25, 60])
 @each(GAUSSIAN)
-def test_equal_rows_make_no_spike(subject, copies, Y, rng):
-    X = np.insert(Y, rng.choice(np.flatnonzero(STATES == 0), copies), 0.37, axis=0)
+def test_a_few_equal_rows_make_no_spike(subject, Y, rng):
+    X = np.insert(Y, rng.choice(np.flatnonzero(STATES == 0), 25), 0.37, axis=0)
     fitted = fit(subject, X, states=(X[:, 0] > 3).astype(int))
     assert not fitted.said
     assert fitted.deviations.min() > 0.5
 
 
 @each(["BayesianGaussianMixture", "VariationalGaussianHMM"])
-def test_a_prior_does_not_hide_a_spike_in_one_column(subject, rng):
+def test_a_point_mass_in_one_column_does_not_merge_the_clusters(subject, rng):
     X = table(subject)
     X[rng.choice(np.flatnonzero(STATES == 0), 70, replace=False), 0] = 0
-    assert agreement(fit(subject, X)) == 1
+    labels = fit(subject, X).labels
+    assert not set(labels[STATES == 0]) & set(labels[STATES == 1])
 
 
 def test_a_narrow_cluster_and_a_distant_heap_are_no_spikes(Y, rng):

@@ -181,7 +181,8 @@ def test_the_interface_is_hmmlearns(name, rng):
     assert {n for n in dir(peer) if n[0] != "_" and "request" not in n} <= set(dir(own))
     X = rng.poisson(np.repeat([2, 20, 2], 40)[:, None] * [1, 2] + [0, 9])
     X = X[:, :1] // 8 if name == "CategoricalHMM" else X
-    model = own(2, n_iter=100, tol=0.01, random_state=np.random.RandomState(0)).fit(X, [60, 60])
+    model = own(2, n_iter=100, tol=0.01, random_state=np.random.RandomState(0), prior=0)
+    model.fit(X, [60, 60])
     assert model.monitor_.converged
     assert model.monitor_.history[-1] == pytest.approx(model.score(X, [60, 60]))
     assert "2 states" in model.summary()

@@ -233,7 +233,7 @@ def test_the_bound_lies_between_successive_likelihoods(penguins, model, ax):
     assert (likelihoods[:-1] < raised + 1e-8).all()
     assert (raised < likelihoods[1:] + 1e-8).all()
     assert (likelihoods[1:] - raised).max() > 0.1
-    assert likelihoods[-1] == pytest.approx(model.log_likelihood_, abs=0.01)
+    assert likelihoods[-1] == pytest.approx(model.history_[-1], abs=0.01)
 
 
 @pytest.mark.parametrize(

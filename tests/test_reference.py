@@ -38,7 +38,7 @@ def test_iris(reference, kind):
 def test_iris_with_a_tenth_of_the_labels(reference, code):
     case, table, X = reference(f"iris_semi_supervised_{code}")
     model, labels = (
-        lt.GaussianMixture(3, covariance_type=code, random_state=0),
+        lt.GaussianMixture(3, covariance_type=code, prior=0, random_state=0),
         table.species_partial,
     )
     check(model.fit(X, labels=labels, init_labels=labels), case)
@@ -61,6 +61,8 @@ def test_davis_without_labels(reference, name, kind):
     case, table, X = reference(f"davis_height_k2_{name}_variance")
     model = lt.GaussianMixture(2, covariance_type=kind, random_state=0)
     check(model.fit(X, init_labels=table.sex), case, rtol=1e-3)
+    assert model.fit(X).log_likelihood_ > case["loglik"] - 1e-5
+    model.set_params(prior=0)
     assert model.fit(X).log_likelihood_ > case.get("best_loglik", case["loglik"]) - 1e-5
 
 

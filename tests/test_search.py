@@ -42,23 +42,23 @@ def test_large_data_ends_at_the_optimum(rng):
     assert found.log_likelihood_ > truth.log_likelihood_ - 0.01
 
 
-def test_a_spike_is_named_when_nothing_else_is_left(rng):
-    X = np.column_stack([rng.normal(size=200), np.arange(200) % 2])
-    with pytest.warns(
-        ConvergenceWarning, match="component 0 holds 100 rows and has collapsed in column 1"
-    ):
-        model = lt.GaussianMixture(2, random_state=0).fit(X, init_labels=X[:, 1])
+@pytest.mark.filterwarnings("ignore::latentia.DataWarning")
+def test_a_single_row_is_no_group(rng):
+    X = np.append(rng.normal(size=50), 1e6)[:, None]
+    with pytest.warns(ConvergenceWarning, match="component 1 holds only row 50"):
+        model = lt.GaussianMixture(2, random_state=0).fit(X)
     assert (model.status_, model.converged_) == ("degenerate", False)
     assert model.message_ in model.summary()
 
 
-def test_a_handful_inside_another_component_is_spurious(iris):
-    start = np.where(np.arange(150) < 50, 0, 1)
-    start[[22, 24, 43, 83, 96, 134]] = 2  # six rows that happen to lie near one plane
-    with pytest.warns(ConvergenceWarning, match="component 2 holds 6 rows"):
-        spurious = lt.GaussianMixture(3).fit(iris, init_labels=start)
-    default = lt.GaussianMixture(3, random_state=0).fit(iris)
-    assert spurious.log_likelihood_ > default.log_likelihood_
+def test_a_handful_inside_another_component_is_spurious(rng):
+    X, start = rng.normal(size=(150, 2)), 1 * (np.arange(150) < 4)
+    X[:4, 1] = X[:4, 0] + 1e-4 * X[:4, 1]  # four rows that happen to lie near one line
+    with pytest.warns(ConvergenceWarning, match="component 1 holds .* too few to be more than"):
+        spurious = lt.GaussianMixture(2, prior=0).fit(X, init_labels=start)
+    searched = lt.GaussianMixture(2, prior=0, random_state=0).fit(X)
+    assert (spurious.converged_, searched.converged_) == (False, True)
+    assert searched.weights_.min() * 150 > 7
 
 
 def test_a_mean_far_from_all_rows_is_reported(iris):

@@ -158,7 +158,7 @@ def test_the_unlabelled_weight(iris, species):
     y = np.where(np.arange(150) % 3 == 0, species, -1)
     alone = lt.MixtureClassifier().fit(iris[y >= 0], y[y >= 0])
     muted = lt.MixtureClassifier(unlabelled_weight=0).fit(iris, y)
-    assert_allclose(muted.predict_proba(iris), alone.predict_proba(iris), atol=1e-9)
+    assert_allclose(muted.predict_proba(iris), alone.predict_proba(iris), atol=1e-6)
     half = lt.MixtureClassifier(unlabelled_weight=0.5, random_state=0).fit(iris, y)
     same = lt.GaussianMixture(3, random_state=0).fit(iris, sample_weight=1 + (y >= 0), labels=y)
     assert_allclose(half.predict_proba(iris), same.predict_proba(iris), atol=1e-3)

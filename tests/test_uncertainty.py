@@ -149,7 +149,7 @@ def test_fractional_weights_only_say_how_rows_compare(rng):
 
 def test_probabilities_of_zero_are_named_and_held(reference):
     X = reference("carcinoma_lca_k2")[2]
-    model = lt.Mixture(2, random_state=0).fit(X)
+    model = lt.Mixture(2, prior=0, random_state=0).fit(X)
     errors, chances = model.standard_errors(X), model.params_.probabilities[..., 1]
     inside = (chances > 1e-6) & (chances < 1 - 1e-6)
     assert np.array_equal(np.isfinite(errors.params_.probabilities[..., 1]), inside)
@@ -184,7 +184,7 @@ def test_a_rate_of_zero_and_a_capped_df(rng):
     z = np.arange(300) % 2
     X = pd.DataFrame({"n": z * rng.poisson(4, 300), "x": rng.uniform(size=300) + 3 * z})
     family = {"n": families.Poisson(), "x": families.StudentT()}
-    errors = lt.Mixture(2, family, n_init=1, random_state=0).fit(X).standard_errors(X)
+    errors = lt.Mixture(2, family, prior=0, n_init=1, random_state=0).fit(X).standard_errors(X)
     assert errors.boundary == ["rates[0, n]", "df[0, x]", "df[1, x]"]
     agree(errors.params[("n",)].rates[1], np.sqrt(X.n[z == 1].mean() / 150))
 

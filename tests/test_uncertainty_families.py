@@ -128,7 +128,7 @@ class CountsWithQ(Counts, families.Family):
 def test_a_family_of_ones_own_beside_another(rng, family):
     z = 1 * (rng.random(300) < 0.4)
     X = np.column_stack([rng.poisson(2 + 5 * z), rng.random(300) < 0.3 + z / 3, rng.normal(2 * z)])
-    model = lt.Mixture(2, {(0, 1): family}, n_init=2, random_state=0).fit(X)
+    model = lt.Mixture(2, {(0, 1): family}, random_state=0).fit(X)
     own, gaussian = model.params_.values()
 
     def log_likelihood(weights, rates, sides, *rest):

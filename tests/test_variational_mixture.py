@@ -220,9 +220,8 @@ def test_a_coarse_grid_makes_no_spikes(Y):
     assert model.converged_
 
 
-def test_a_rare_indicator_is_named_and_does_not_merge_the_clusters(Y):
-    with pytest.warns(ConvergenceWarning, match="collapsed in column 1"):
-        model = bayes().fit(np.column_stack([Y, np.arange(300) == 17]))
+def test_a_rare_indicator_does_not_merge_the_clusters(Y):
+    model = bayes().fit(np.column_stack([Y, np.arange(300) == 17]))
     assert_allclose(model.means_[:2, 0], [0, 6], atol=0.3)
 
 

@@ -10,7 +10,7 @@ from latentia.cli.gathering import Rows
 from latentia.estimators import summary
 
 _ATTRIBUTES = (
-    *("log_likelihood", "status", "n_parameters", "n_iter", "n_starts", "n_best_starts"),
+    *("log_likelihood", "prior", "status", "n_parameters", "n_iter", "n_starts", "n_best_starts"),
     *("classes", "weights", "noise_weight", "means", "covariances"),
     *("startprob", "transmat", "cluster_centers", "inertia"),
 )
@@ -22,7 +22,7 @@ def as_json(fitted: Any, kind: str, rows: Rows, warnings: list[str], more: dict[
         "model": kind,
         "n_rows": rows.n_rows,
         "n_components": fitted.n_clusters if kind == "kmeans" else fitted.n_components,
-        "covariance_type": getattr(fitted, "covariance_type", None),
+        "covariance_type": _covariance_type(fitted),
         "log_likelihood": None,
         "bic": None if kind == "kmeans" else fitted.bic(rows.X, **rows.roles),
         "columns": getattr(fitted, "families_", dict.fromkeys(chosen.X.columns, "gaussian")),
@@ -57,6 +57,12 @@ def as_text(fitted: Any, kind: str, data: Rows) -> str:
         f"Rows: {data.n_rows:,}   Inertia: {fitted.inertia_:.8g}   Status: {fitted.status_}",
     ]
     return "\n".join([*lines, "", *summary.table(rows), "", "Cells are the clusters' centres."])
+
+
+def _covariance_type(fitted: Any) -> str | None:
+    """None for a model that has no covariances."""
+    owners = [family for _, family, _ in getattr(fitted, "blocks_", ())] or [fitted]
+    return next((own.covariance_type for own in owners if hasattr(own, "covariance_type")), None)
 
 
 def _finite(value: Any) -> Any:

@@ -22,6 +22,7 @@ class Batch(NamedTuple):
     firsts: Array | None = None  # (n,) int8: FOLLOWS, BEGINS or CUT, if the rows are steps in time
     mapped: bool = False  # are the arrays in files, and perhaps larger than memory?
     coarse: bool = False  # may a model work in float32, where its parameters allow?
+    penalties: Array | None = None  # (n,): what new rows' scores lose for breaking a relation
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -55,7 +56,11 @@ class Batch(NamedTuple):
         """Where this parts a step from the one before it, the sequence is cut."""
         extras = trees.take((self.weights, self.labels, self.memo), index)
         firsts = None if self.firsts is None else _cut(self.firsts, index)
-        return Batch(self.X[index], self.has_holes, *extras, firsts, coarse=self.coarse)
+        penalties = None if self.penalties is None else self.penalties[index]
+        return Batch(self.X[index], self.has_holes, *extras, firsts, False, self.coarse, penalties)
+
+    def total_penalty(self) -> float:
+        return 0.0 if self.penalties is None else float(self.weighted_sum(self.penalties))
 
     def coarsened(self) -> "Batch":
         """Marked as `coarse` if it is float32, large and wide, and far from overflow."""

@@ -33,6 +33,14 @@ class Columns(NamedTuple):
         """For a model that was built by hand, and so has seen no rows."""
         return cls(np.zeros(d), np.ones(d), np.zeros(d), np.zeros(d))
 
+    def bounded(self) -> "Columns":
+        """With a floor of half a step, as a standard deviation.
+
+        A Gaussian that narrow sums to at most 1.014 over the grid, so a spike on a repeated value
+        earns next to nothing. It is a point mass.
+        """
+        return self._replace(floor=np.maximum(self.floor, self.grid**2 / 4))
+
 
 def measure(sample: Batch, table: Rows) -> Columns:
     """Measure on the sample; on the whole table only where the sample shows no spread."""
@@ -64,7 +72,7 @@ def _measure(columns: Array, weights: Array) -> Array:
     values, (low, centre, high) = _sort(columns, weights)
     gaps = values[:, 1:] - values[:, :-1]
     new = np.ones(values.shape, bool)
-    new[:, 1:] = gaps > 1.4e-15 * np.abs(values[:, 1:])  # 0.1 + 0.2 is not another value than 0.3
+    new[:, 1:] = ~same_value(values[:, :-1], values[:, 1:])
     levels, counts = values[new], np.count_nonzero(new, axis=1)[:, None]
     # The narrowest sixteenth of the distinct values is as tight as the tightest large cluster,
     # however far away the other clusters or an outlier are.
@@ -77,6 +85,11 @@ def _measure(columns: Array, weights: Array) -> Array:
     floor = np.maximum(_FLOOR * fine, np.spacing(np.abs(centre))) ** 2
     grid = np.where(new[:, 1:], gaps, np.inf).min(axis=1, initial=np.inf)
     return np.array([centre, scale, floor, np.where(varies, grid, 0.0)])
+
+
+def same_value(lower: Array, upper: Array) -> Array:
+    """0.1 + 0.2 is the same value as 0.3. A hole is no new value either."""
+    return ~(upper - lower > 1.4e-15 * np.abs(upper))
 
 
 def _sort(columns: Array, weights: Array) -> tuple[Array, Array]:

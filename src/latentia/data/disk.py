@@ -11,7 +11,13 @@ import numpy as np
 from latentia.data.batch import Batch
 from latentia.engine import Array
 
-_TYPES: dict[str, Any] = {"X": float, "weights": float, "labels": np.intp, "firsts": np.int8}
+_TYPES: dict[str, Any] = {
+    "X": float,
+    "weights": float,
+    "labels": np.intp,
+    "firsts": np.int8,
+    "penalties": float,
+}
 _CELLS = 1 << 21
 
 

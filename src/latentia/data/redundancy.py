@@ -16,6 +16,7 @@ from latentia.engine import Array
 _SPARE_ROWS = 8  # distinct rows, beyond those that a relation can fit by construction
 _SKETCH = 6  # sums of rows; so many are next to never proportional by chance
 _SUSPECT = 1e-4  # relative residual at which a relation is worth testing on every row
+_SLIGHT = 0.01  # of a column's scale
 
 
 class Relation(NamedTuple):
@@ -25,9 +26,10 @@ class Relation(NamedTuple):
     parents: Array
     slopes: Array
     offset: float
+    tolerance: float = 0.0  # of the residual: no training row has a larger one
 
     def residual(self, X: Array) -> Array:
-        return X[:, self.column] - X[:, self.parents] @ self.slopes - self.offset
+        return X[:, self.column] - X[:, self.parents] @ self.slopes - np.float64(self.offset)
 
 
 class Redundancy(NamedTuple):
@@ -52,6 +54,13 @@ class Redundancy(NamedTuple):
             X[rows, relation.parents[which]] = relation.residual(X[rows]) / relation.slopes[which]
         return batch._replace(X=X[:, self.kept])
 
+    def breaches(self, X: Array) -> Array:
+        """(n,): 0 where a row keeps every relation; otherwise 1 or more, by how far it is off."""
+        return sum(
+            (breach(relation.residual(X), relation.tolerance) for relation in self.relations),
+            np.zeros(len(X)),
+        )
+
     def affine(self) -> tuple[Array, Array]:
         """The matrix and offset that rebuild all columns from the kept ones."""
         matrix, offset = np.eye(self.n_columns), np.zeros(self.n_columns)
@@ -71,6 +80,18 @@ class Redundancy(NamedTuple):
         return deviations @ np.abs(self.affine()[0]) if self.relations else deviations
 
 
+def breach(residuals: Array, tolerance: float) -> Array:
+    """It grows with the logarithm, so that one wild value does not swamp a total score."""
+    sizes = np.abs(residuals)
+    beyond = sizes > tolerance
+    return beyond * (1 + np.log(np.where(beyond, sizes, tolerance)) - np.log(tolerance))
+
+
+def constant_tolerance(value: float) -> float:
+    """What storing it as a float32 may change."""
+    return max(1e-7 * abs(value), 1e-30)
+
+
 def find(sample: Batch, table: Rows, columns: Columns, among: Array, sums: bool) -> Redundancy:
     """Find constants and multiples `among` these columns and, if `sums`, their combinations."""
     d = len(columns.centre)
@@ -78,8 +99,8 @@ def find(sample: Batch, table: Rows, columns: Columns, among: Array, sums: bool)
     if not len(varying):
         return Redundancy(d)
     relations = [
-        Relation(j, np.zeros(0, np.intp), np.zeros(0), columns.centre[j])
-        for j in range(d)
+        Relation(j, np.zeros(0, np.intp), np.zeros(0), value, constant_tolerance(value))
+        for j, value in enumerate(columns.centre)
         if among[j] and columns.grid[j] == 0
     ]
     Z = (sample.X - columns.centre) / columns.scale
@@ -91,7 +112,7 @@ def find(sample: Batch, table: Rows, columns: Columns, among: Array, sums: bool)
                 free = np.setdiff1d(active[parents], gone)
                 relation = _regress(Z, int(active[column]), free, columns)
                 if relation is not None and holds(relation, table, columns.floor):
-                    relations.append(relation)
+                    relations.append(_with_tolerance(relation, table, columns))
     # A parent always precedes its column, so in this order each relation builds on finished ones.
     relations.sort(key=lambda relation: relation.column)
     return Redundancy(d, tuple(relations), columns.floor[[r.column for r in relations]])
@@ -149,9 +170,26 @@ def holds(relation: Relation, table: Rows, floor: Array) -> bool:
     return not passes(table).sum(partial(_count_broken, relation, floor))
 
 
+def _with_tolerance(relation: Relation, table: Rows, columns: Columns) -> Relation:
+    """It allows for rounding in the last digit, unless that is a fair part of the spread."""
+    steps = columns.grid[[relation.column, *relation.parents]] @ np.abs([1, *relation.slopes])
+    rounding = min(steps / 2, _SLIGHT * columns.scale[relation.column])
+    largest = max(passes(table).collect(partial(_largest_residual, relation)))
+    tolerance = max(_too_small_to_see(relation, columns.floor), 2 * largest) + rounding
+    return relation._replace(tolerance=tolerance)
+
+
+def _largest_residual(relation: Relation, chunk: Batch) -> float:
+    residuals = np.abs(relation.residual(chunk.X))[chunk.row_weights() > 0]
+    return float(np.fmax.reduce(residuals, initial=0))
+
+
+def _too_small_to_see(relation: Relation, floor: Array) -> float:
+    return 4 * np.sqrt(floor[[relation.column, *relation.parents]]) @ np.abs([1, *relation.slopes])
+
+
 def _count_broken(relation: Relation, floor: Array, chunk: Batch) -> int:
     involved, sizes = [relation.column, *relation.parents], np.abs([1, *relation.slopes])
-    unseen = 4 * np.sqrt(floor[involved]) @ sizes
     rounding = 4 * np.finfo(chunk.X.dtype).eps * np.abs(chunk.X[:, involved]) @ sizes
-    broken = np.abs(relation.residual(chunk.X)) > unseen + rounding
+    broken = np.abs(relation.residual(chunk.X)) > _too_small_to_see(relation, floor) + rounding
     return int(np.count_nonzero(broken & (chunk.row_weights() > 0)))

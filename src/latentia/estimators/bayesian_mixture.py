@@ -1,6 +1,5 @@
 """The variational Gaussian mixture estimator: its arguments, and what a fit leaves behind."""
 
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
 
@@ -171,11 +170,12 @@ class BayesianGaussianMixture(GaussianMethods):
         return BayesianSetup(self, training)
 
     def _record(self, model: Any, outcome: Outcome, training: Training) -> None:
-        model = PosteriorMixture(replace(model.family, evidence=None), model.k, mixing=model.mixing)
+        model = PosteriorMixture(model.family, model.k, mixing=model.mixing)
         super()._record(model, outcome, training)
         fit, data = outcome.result.fit, passes(training.batch, model.row_cost, self.n_threads)
         self.lower_bound_, self.lower_bounds_ = fit.objective, list(fit.history)
         self.log_likelihood_ = criteria.log_likelihood(model, fit.params, data)
+        self._record_criterion(model, fit.params, data)
 
     def _adopt(self, model: Any, params: Any, training: Training) -> list[str]:
         record_columns(self, training.redundancy.n_columns, training.names)

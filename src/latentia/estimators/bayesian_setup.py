@@ -39,10 +39,9 @@ class BayesianSetup(PruningSetup):
         prior = complete_prior(training, structure, k, _given_prior(estimator, d))
         family = VariationalGaussian(
             structure,
-            training.columns,
+            self.columns(k),
             conjugate=prior,
             ridge=estimator.reg_covar,
-            evidence=training.sample.batch,
         )
         concentration = estimator.weight_concentration_prior or 1 / k
         mixing: FiniteWeights | StickWeights = FiniteWeights(concentration)

@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
@@ -15,6 +15,7 @@ from latentia.data.batch import UNKNOWN
 from latentia.data.threads import serial_blas
 from latentia.engine import Array
 from latentia.estimators import diagnosis, inputs
+from latentia.estimators.base import Estimator
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
 from latentia.estimators.mixture import Mixture
 from latentia.estimators.product_setup import ProductSetup
@@ -22,10 +23,10 @@ from latentia.estimators.sources import by_parts
 from latentia.estimators.training import record_columns
 from latentia.families.structures import Structure
 
-_PASSED_ON = ("covariance_type", "tol", "max_iter", "n_init", "random_state", "n_threads")
+_PASSED_ON = ("covariance_type", "prior", "tol", "max_iter", "n_init", "random_state", "n_threads")
 
 
-class MixtureClassifier(ClassifierMixin, BaseEstimator):
+class MixtureClassifier(ClassifierMixin, Estimator):
     """Models each class as one or more components of a `Mixture`.
 
     In `y`, None, NaN and -1 mark an unlabelled row. Only if 1 is the sole other class is -1
@@ -39,7 +40,7 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
         As for `Mixture`.
     unlabelled_weight : float
         How much an unlabelled row counts, against 1 for a labelled one.
-    covariance_type, tol, max_iter, n_init, random_state, n_threads
+    covariance_type, prior, tol, max_iter, n_init, random_state, n_threads
         As for `Mixture`.
 
     Attributes
@@ -74,6 +75,7 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
         *,
         unlabelled_weight: float = 1.0,
         covariance_type: str = "full",
+        prior: float | Literal["auto"] = "auto",
         tol: float = 1e-9,
         max_iter: int = 10_000,
         n_init: int | Literal["auto"] = "auto",
@@ -84,6 +86,7 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
         self.family = family
         self.unlabelled_weight = unlabelled_weight
         self.covariance_type = covariance_type
+        self.prior = prior
         self.tol = tol
         self.max_iter = max_iter
         self.n_init = n_init
@@ -111,7 +114,8 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):
             sums = not Structure.named(self.covariance_type).diagonal
             training = mixture._train(X, sums, None, sample_weight=weights, labels=codes)[0]
             setup = ProductSetup(mixture, training, owners if max(sizes) > 1 else None)
-            mixture._record(setup.model, setup.run(None, None), training)
+            outcome = setup.run(None, None)
+            mixture._record(outcome.result.model, outcome, training)
         mixture.classes_ = self.component_classes_ = classes[owners]
         self.mixture_, self.classes_, self._owners = mixture, classes, owners
         self.transduction_ = self.component_classes_[np.asarray(mixture.labels_)]

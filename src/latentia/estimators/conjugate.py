@@ -36,7 +36,7 @@ def complete_prior(
     d, ones = len(kept), np.ones(k)
     if given.scatter is None:
         typical = pilot.measure(
-            training.sample_for(k, 1, timed=False), training.columns, structure, k
+            training.sample_for(k, 1, timed=False), training.rounded_columns.bounded(), structure, k
         )
         dof = ones * _either(given.dof, _usual_dof(structure, typical.within))
         scatter = np.multiply.outer(dof, typical.within)

@@ -12,7 +12,6 @@ from latentia.data.rows import offsets, passes
 from latentia.engine import Array, Status
 from latentia.estimators.inputs import DataWarning, column_name, listing
 from latentia.estimators.training import Training
-from latentia.families.flaws import Flaw
 from latentia.families.nested import Nested
 from latentia.models.climbing import Result
 from latentia.models.latent import Latent
@@ -40,7 +39,7 @@ def columns(model: Latent, params: Any, training: Training) -> list[str]:
 
 
 def unseen_correlations(training: Training) -> list[str]:
-    """A note for a variational fit, which a prior carries through with too few rows."""
+    """A note for a fit that a prior carries through with too few rows."""
     n, d = training.sample.table_rows, training.batch.shape[1]
     if n > d:
         return []
@@ -53,7 +52,7 @@ def unseen_correlations(training: Training) -> list[str]:
 
 def _redundant(training: Training) -> list[str]:
     reasons = []
-    for column, parents, _, _ in training.redundancy.relations:
+    for column, parents, *_ in training.redundancy.relations:
         sources = listing([column_name(training.names, parent) for parent in parents])
         reason = f"is a linear function of {sources}" if sources else "is constant"
         reasons.append(f"column {column_name(training.names, column)} {reason}")
@@ -99,28 +98,23 @@ def stopping(status: Status, max_iter: int, argument: str = "max_iter") -> str:
 
 
 def degeneracy(model: Latent, result: Result, training: Training, assigned: Array | None) -> str:
-    """Name each flawed component and its cause. `assigned` is each row's component, if known."""
+    """Name each component that has too few rows. `assigned` is each row's component, if known."""
     if not np.isfinite(result.fit.objective):
         return "The fit is degenerate: its likelihood is not a finite number."
     family, params = model.family, result.fit.params
     reasons, classes = [], [] if training.classes is None else training.classes.tolist()
-    for k in np.flatnonzero(result.flaws).tolist():
+    for k in np.flatnonzero(result.degenerate).tolist():
         size, part = params.weights[k] * training.sample.table_rows, ""
         rows: Any = [] if assigned is None else np.flatnonzero(assigned == k)
-        if (share := _inner_share(model, params, k, result.flaws[k])) is not None:
+        if (share := _inner_share(model, params, k)) is not None:
             size, part, rows = size * share, "a Gaussian of ", []
         if 0 < len(rows) <= 5:
             holds = "only " + listing([training.row_name(int(row)) for row in rows])
         else:
             holds = f"{size:.0f} row{'s' * (round(size) != 1)}"
-        if result.flaws[k] == Flaw.TOO_FEW_ROWS:
+        if size < family.fewest_rows - 0.5:
             names = listing([training.column_name(j) for j in range(family.d)], most=4)
-            cause = f"but needs {family.rows_needed} or more for columns {names}"
-        elif result.flaws[k] == Flaw.COLLAPSED:
-            narrowness = family.narrowness(params.components)[k]
-            thin = np.flatnonzero(narrowness > min(narrowness.max() / 4, 1)).tolist()
-            names = listing([training.column_name(j) for j in thin])
-            cause = f"and has collapsed in column {names}: it is narrower than the data can show"
+            cause = f"but needs {family.fewest_rows} or more for columns {names}"
         else:
             cause = "which is too few to be more than chance"
         named = f" (class {classes[k]!r})" if k < len(classes) and model.owners is None else ""
@@ -132,12 +126,10 @@ def degeneracy(model: Latent, result: Result, training: Training, assigned: Arra
     )
 
 
-def _inner_share(model: Latent, params: Any, k: int, flaw: Flaw) -> float | None:
-    """If component `k` is itself a mixture, the share of it that its flawed Gaussian has."""
+def _inner_share(model: Latent, params: Any, k: int) -> float | None:
+    """If component `k` is itself a mixture, the share of it that its smallest Gaussian has."""
     family = getattr(model.family, "families", [None])[0]
     if not isinstance(family, Nested) or family.per_component == 1:
         return None
     (own,) = params.components
-    if flaw == Flaw.COLLAPSED:
-        return own.weights[k, family.core.narrowness(own)[k].max(axis=-1).argmax()]
     return own.weights[k].min()

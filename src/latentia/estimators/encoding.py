@@ -1,6 +1,6 @@
 """A table of any column types as one matrix of floats, and back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
@@ -8,6 +8,7 @@ import narwhals as nw
 import numpy as np
 
 from latentia.data.batch import Batch
+from latentia.data.redundancy import breach, constant_tolerance
 from latentia.engine import Array
 from latentia.estimators import inputs, unseen
 from latentia.estimators.cells import Cells, cells
@@ -24,6 +25,7 @@ class Encoding:
     left_out: dict[Any, str]
     all_names: list[Any]
     library: Any
+    constants: dict[Any, Any] = field(default_factory=dict)  # the values of those left out as such
 
     @property
     def names(self) -> list[Any]:
@@ -64,6 +66,17 @@ class Encoding:
                     f"but the {family.name} family takes {family.support}."
                 )
         return batch
+
+    def breaches(self, X: Any) -> Array | float:
+        """As `Redundancy.breaches`, for those of the `constants` that `X` has."""
+        if not self.constants:
+            return 0.0
+        if self.library is not None and nw.dependencies.is_into_dataframe(X):
+            columns = cells(X, list(self.constants)).columns
+        else:
+            columns = dict(zip(self.all_names, cells(X).columns.values(), strict=True))
+        present = [name for name in self.constants if columns.get(name) is not None]
+        return sum(_breaches(np.asarray(columns[name]), self.constants[name]) for name in present)
 
     def values(self, name: Any, encoded: Array) -> Array:
         if name not in self.categories:
@@ -126,6 +139,13 @@ class Encoding:
             message = f"Column {name!r} has categories that were not in the fit: {listing(new)}."
             unseen.report(f"{message} They count as missing.")
         return np.array([position.get(value, np.nan) for value in found], float)[codes]
+
+
+def _breaches(values: Array, constant: Any) -> Array:
+    if values.dtype != object and isinstance(constant, float):
+        return breach(values - constant, constant_tolerance(constant))
+    codes, found = inputs.factorise(values)
+    return np.array([not inputs.is_missing(v) and v != constant for v in found], float)[codes]
 
 
 def _patch(series: Any, rows: Array, values: Array) -> Any:

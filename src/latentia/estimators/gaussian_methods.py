@@ -34,7 +34,10 @@ class GaussianMethods(MixtureMethods):
 
     def _previous(self, model: Any, training: Training) -> Any:
         warm = self.warm_start and hasattr(self, "means_")
-        return self._read_attributes(model, training.redundancy) if warm else None
+        if not warm:
+            return None
+        params = self._read_attributes(model, training.redundancy)
+        return params._replace(components=model.family.raised(params.components))
 
     def _show(self, model: Any, params: Any) -> None:
         self._publish(model, params, self._redundancy)
@@ -59,7 +62,7 @@ class GaussianMethods(MixtureMethods):
         spreads = covariances.from_public(
             self.covariances_, kind, k, d, self._called("covariances_")
         )
-        return model.family.params(
+        return model.family.as_given(
             means[:, redundancy.kept], covariances.narrow(spreads, redundancy)
         )
 

@@ -131,7 +131,7 @@ class GaussianMixture(GaussianMethods):
         precisions_init: Any = None,
         fixed: Sequence[str] | None = None,
         noise: bool = False,
-        prior: float = 0.0,
+        prior: float | Literal["auto"] = "auto",
         accelerate: bool = True,
         random_state: Any = None,
         warm_start: bool = False,

@@ -42,7 +42,7 @@ class GaussianSetup(Setup):
             self.covariances = covariances.narrow(covariances.invert(given)[0], training.redundancy)
         family = FusedGaussian(
             structure,
-            training.columns,
+            self.columns(k),
             estimator.reg_covar,
             _bounding_box(training) if estimator.noise else None,
             self.means if "means" in fixed else None,
@@ -51,11 +51,10 @@ class GaussianSetup(Setup):
         if self.covariances is not None and "covariances" not in fixed:
             # A start outside the structure would make the first step fall.
             self.covariances = structure.m_step(
-                self.covariances, np.ones(k), self.covariances, training.columns.floor
+                self.covariances, np.ones(k), self.covariances, family.columns.floor
             )
-        self.model = Mixture(
-            family, k, self.weights if "weights" in fixed else None, training.most_rows
-        ).with_prior(estimator.prior)
+        fixed_weights = self.weights if "weights" in fixed else None
+        self.model = self.with_prior(Mixture(family, k, fixed_weights, training.most_rows))
         self.ordered = any(v is not None for v in (self.weights, self.means, self.covariances))
         self.structure = structure.simplest(k, len(kept))
 

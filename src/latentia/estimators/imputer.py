@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,6 +15,7 @@ from latentia.data.rows import held
 from latentia.data.threads import serial_blas
 from latentia.engine.errors import check_level
 from latentia.estimators import diagnosis, inputs
+from latentia.estimators.base import Estimator
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
 from latentia.estimators.mixture import Mixture
 from latentia.estimators.selection import choose
@@ -27,7 +28,7 @@ _KEPT_ROWS = 100_000
 _MOST_DRAWN = 1 << 22  # cells held at once for intervals
 
 
-class EMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class EMImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     """Fills missing cells with conditional means, or most probable categories, under a `Mixture`.
 
     Observed cells, column order, index and dtypes come back as they were; a mean is rounded in an
@@ -41,7 +42,7 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         As for `Mixture`.
     covariance_type : str
         "auto" chooses among "diag", "tied" and "full" by BIC.
-    random_state, n_threads
+    prior, random_state, n_threads
         As for `Mixture`.
 
     Attributes
@@ -60,7 +61,7 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         "n_components": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"})],
         "family": "no_validation",
         "covariance_type": [*SHARED_CONSTRAINTS["covariance_type"], StrOptions({"auto"})],
-    } | {name: SHARED_CONSTRAINTS[name] for name in ("random_state", "n_threads")}
+    } | {name: SHARED_CONSTRAINTS[name] for name in ("prior", "random_state", "n_threads")}
 
     def __init__(
         self,
@@ -68,12 +69,14 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         family: Any = None,
         *,
         covariance_type: str = "auto",
+        prior: float | Literal["auto"] = "auto",
         random_state: Any = None,
         n_threads: int | None = None,
     ) -> None:
         self.n_components = n_components
         self.family = family
         self.covariance_type = covariance_type
+        self.prior = prior
         self.random_state = random_state
         self.n_threads = n_threads
 
@@ -82,7 +85,13 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self._validate_params()
         sizes = _SIZES if self.n_components == "auto" else self.n_components
         kinds = _STRUCTURES if self.covariance_type == "auto" else self.covariance_type
-        template = Mixture(1, self.family, random_state=self.random_state, n_threads=self.n_threads)
+        template = Mixture(
+            1,
+            self.family,
+            prior=self.prior,
+            random_state=self.random_state,
+            n_threads=self.n_threads,
+        )
         roles = {"sample_weight": sample_weight, "labels": None}
         self.mixture_ = choose(template, X, sizes, kinds, roles)
         rows = self.mixture_._data(X, sample_weight).batch

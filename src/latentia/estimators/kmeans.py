@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import (
-    BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
     ClusterMixin,
     TransformerMixin,
@@ -24,6 +23,7 @@ from latentia.data.rows import Passes, passes
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, Status
 from latentia.estimators import diagnosis, inputs, loading
+from latentia.estimators.base import Estimator
 from latentia.estimators.kmeans_setup import KMeansSetup
 from latentia.estimators.online import Kept, Online
 from latentia.estimators.sources import Source, by_parts, deferred_labels, on_part, open_table
@@ -32,9 +32,7 @@ from latentia.models import kmeans
 from latentia.models.climbing import Result
 
 
-class KMeans(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Online, BaseEstimator
-):
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Online, Estimator):
     """k-means clustering of dense data. Distances skip missing cells.
 
     Parameters

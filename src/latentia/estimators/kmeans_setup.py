@@ -12,10 +12,10 @@ from latentia.data.rows import held, passes
 from latentia.engine import Array, Step
 from latentia.estimators import inputs
 from latentia.estimators.training import Training
-from latentia.models import fitting, kmeans, partitions
+from latentia.models import fitting, kmeans, partitions, policy
 from latentia.models.climbing import Settings
 from latentia.models.search import Search
-from latentia.models.starts import MANY, Starts
+from latentia.models.starts import Starts
 
 _SEEDING_ROWS = 50_000  # at least, where seeds come from a sample
 _MOST_STARTS, _WORK = 10, 4e7  # for "auto"; and operations in a pass of all that are refined
@@ -37,7 +37,7 @@ class KMeansSetup:
         )
         rng, n_rows = training.generator(own.random_state), training.sample.table_rows
         auto = isinstance(own.init, str) and own.n_init == "auto"
-        if auto and model.k < MANY:
+        if auto and model.k < policy.MANY:
             starts = Starts(training.sample_for(model.k, model.rows_needed), model)
             search = Search(model, starts, settings, rng)
             search.run("k-means++" if own.init == "k-means++" else "random_from_data")

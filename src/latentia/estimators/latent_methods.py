@@ -7,7 +7,6 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,6 +18,7 @@ from latentia.data.rows import Passes, count_rows, passes
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, Data, Status
 from latentia.estimators import diagnosis, inputs, loading
+from latentia.estimators.base import Estimator
 from latentia.estimators.online import Kept, Online
 from latentia.estimators.setup import Setup
 from latentia.estimators.sources import Source, deferred_labels, open_table
@@ -34,7 +34,7 @@ SHARED_CONSTRAINTS: dict[str, Any] = {
     "tol": [Interval(Real, 0, None, closed="left")],
     "max_iter": [Interval(Integral, 0, None, closed="left")],
     "n_init": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"})],
-    "prior": [Interval(Real, 0, None, closed="left")],
+    "prior": [Interval(Real, 0, None, closed="left"), StrOptions({"auto"})],
     "weights_init": ["array-like", None],
     "accelerate": ["boolean"],
     "random_state": ["random_state", np.random.Generator],
@@ -42,10 +42,11 @@ SHARED_CONSTRAINTS: dict[str, Any] = {
 }
 
 
-class LatentMethods(Uncertainty, Online, BaseEstimator, ABC):
+class LatentMethods(Uncertainty, Online, Estimator, ABC):
     """A subclass reads tables, builds its model, and publishes the parameters as attributes."""
 
     _redundancy: Redundancy
+    _lowest_score: float | None = None  # of a training row, if new rows can break a relation
     _limit_name = "max_iter"  # the argument that limits the iterations
 
     @abstractmethod
@@ -104,7 +105,7 @@ class LatentMethods(Uncertainty, Online, BaseEstimator, ABC):
             training, init_labels = self._train(X, sums, journal, **roles, **layout)
             setup = self._setup(training)
             outcome = setup.run(init_labels, self._previous(setup.model, training))
-            self._record(setup.model, outcome, training)
+            self._record(outcome.result.model, outcome, training)
         diagnosis.warn(self._notes, self.message_)
         return self
 
@@ -123,15 +124,19 @@ class LatentMethods(Uncertainty, Online, BaseEstimator, ABC):
         self._notes = diagnosis.columns(model, fit.params, training) + self._adopt(
             model, fit.params, training
         )
-        if self._is_variational() and not Structure.named(self.covariance_type).diagonal:
+        has_prior = self._is_variational() or model.plain is not None
+        if has_prior and not Structure.named(self.covariance_type).diagonal:
             self._notes += diagnosis.unseen_correlations(training)
         if training.classes is not None:
             self.classes_ = training.classes
-        self._sizes = training.sample.table_rows, total
+        self._sizes, self._lowest_score = (training.sample.table_rows, total), None
+        if self._has_relations():
+            self._lowest_score = criteria.lowest_log_density(model, fit.params, data)
         self.labels_: Any = assigned
         if training.unread is not None:
             self.labels_ = deferred_labels(self, training.unread.source, training.batch.shape[0])
         self.log_likelihood_ = fit.objective - float(model.log_prior(fit.params))
+        self._record_criterion(model, fit.params, data)
         self.history_ = fit.history
         self.lower_bound_, self.lower_bounds_ = fit.objective / total, list(fit.history / total)
         self.status_, self.converged_ = fit.status, fit.status is Status.CONVERGED
@@ -143,6 +148,23 @@ class LatentMethods(Uncertainty, Online, BaseEstimator, ABC):
             self.message_ = diagnosis.stopping(fit.status, self.n_iter_, self._limit_name)
         if getattr(self, "verbose", 0):
             print(f"Stopped after {self.n_iter_} iterations: {self.status_}")
+
+    def _record_criterion(self, model: Any, params: Any, data: Passes) -> None:
+        """Keep the log-likelihood that the summary's criteria rest on."""
+        own = self.log_likelihood_
+        self._bounded_log_likelihood = criteria.bounded_log_likelihood(model, params, data, own)
+
+    def _training_criterion(self, name: str) -> float:
+        figures = self._bounded_log_likelihood, self.n_parameters_, *self._sizes
+        return criteria.penalised(name, *figures)
+
+    @property
+    def prior_(self) -> float | str:
+        """The prior of the returned fit. It is 0 for the plain maximum of the likelihood."""
+        if self._is_variational():
+            raise AttributeError("A variational model has attributes for each of its priors.")
+        model, asked = self._fitted()[0], self.prior
+        return "auto" if model.plain else 0.0 if asked == "auto" else float(asked)
 
     def _criterion(self, name: str, data: Passes) -> float:
         model, params = self._fitted()
@@ -171,7 +193,31 @@ class LatentMethods(Uncertainty, Online, BaseEstimator, ABC):
         return passes(rows, self._fitted()[0].row_cost, self.n_threads)
 
     def _read_reduced(self, X: Any) -> Batch:
-        return self._redundancy.reduce(self._read(X))
+        return self._reduced(X, self._read(X))
+
+    def _reduced(self, X: Any, batch: Batch) -> Batch:
+        """The batch that was read from `X`, with only the columns that the model has.
+
+        A row that breaks a constant or an exact relation is impossible under the training data.
+        Its penalty takes its score below that of every training row, but leaves it finite.
+        """
+        reduced = self._redundancy.reduce(batch)
+        if self._lowest_score is None:
+            return reduced
+        penalties = self._breaches(X, batch)
+        if len(broken := np.flatnonzero(penalties)):
+            model, params = self._fitted()
+            scores = model.log_density(params, reduced.rows(broken))
+            penalties[broken] += np.maximum(scores - self._lowest_score, 0)
+        return reduced._replace(penalties=penalties)
+
+    def _has_relations(self) -> bool:
+        return bool(self._redundancy.relations)
+
+    def _breaches(self, X: Any, batch: Batch) -> Array:
+        """As `Redundancy.breaches`. Assigned means that break the relations overrule them."""
+        means = np.reshape(getattr(self, "means_", ()), (-1, batch.shape[1]))
+        return self._redundancy.breaches(batch.X) * (not self._redundancy.breaches(means).any())
 
     def _classes(self) -> Array:
         return getattr(self, "classes_", np.arange(self._fitted()[0].k))
@@ -191,6 +237,10 @@ class LatentMethods(Uncertainty, Online, BaseEstimator, ABC):
         self._show(model, params)
         self.labels_, total = self._classify(model, params, data), data.batch.total_weight
         self.log_likelihood_ = criteria.log_likelihood(model, params, data)
+        self._record_criterion(model, params, data)
+        if self._lowest_score is not None:
+            lowest = criteria.lowest_log_density(model, params, data)
+            self._lowest_score = min(self._lowest_score, lowest)
         self.history_ = np.array([self.log_likelihood_ + float(model.log_prior(params))])
         self.lower_bounds_ = list(self.history_ / total)
         self.lower_bound_, self._sizes = self.lower_bounds_[0], (count_rows(data.batch), total)

@@ -67,7 +67,7 @@ class Mixture(TableMethods, MixtureMethods):
         covariance_type: str = "full",
         weights_init: Any = None,
         fix_weights: bool = False,
-        prior: float = 0.0,
+        prior: float | Literal["auto"] = "auto",
         tol: float = 1e-9,
         max_iter: int = 10_000,
         n_init: int | Literal["auto"] = "auto",

@@ -34,7 +34,7 @@ class MixtureMethods(DensityMixin, LatentMethods):
         init_labels: Any = None,
         checkpoint: Any = None,
     ) -> Self:
-        """Fit by maximum likelihood.
+        """Find the parameters.
 
         Parameters
         ----------
@@ -89,11 +89,14 @@ class MixtureMethods(DensityMixin, LatentMethods):
 
     @by_parts
     def score_samples(self, X: Any, *, labels: Any = None) -> Array:
-        """The log-density of each row's observed cells."""
+        """The log-density of each row's observed cells.
+
+        A row that breaks a constant or an exact relation of the training data scores below every
+        training row.
+        """
         model, params = self._fitted()
-        return self._data(X, labels=labels, coarse=self._coarse).map(
-            partial(model.log_density, params)
-        )
+        data = self._data(X, labels=labels, coarse=self._coarse)
+        return data.map(partial(criteria.log_densities, model, params))
 
     def score(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, labels: Any = None
@@ -142,5 +145,5 @@ class MixtureMethods(DensityMixin, LatentMethods):
         X, roles = self._open(X, sample_weight=sample_weight, labels=labels)
         if isinstance(X, Source):
             return self._passes(X)
-        batch = self._redundancy.reduce(self._batch(X, **roles))
+        batch = self._reduced(X, self._batch(X, **roles))
         return InMemory(batch.coarsened() if coarse else batch, row_cost, self.n_threads)

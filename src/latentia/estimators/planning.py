@@ -76,7 +76,10 @@ def plan(table: Cells, family: Any, sample_weight: Any = None, picked: bool = Fa
         if isinstance(own, Categorical)
         for name in group
     }
-    return Encoding(blocks, categories, left_out, names, table.library)
+    constants = {
+        name: _first_value(columns[name]) for name, why in left_out.items() if why == "constant"
+    }
+    return Encoding(blocks, categories, left_out, names, table.library, constants)
 
 
 def most_values(family: Any) -> int:
@@ -84,6 +87,10 @@ def most_values(family: Any) -> int:
     asked = family.values() if isinstance(family, Mapping) else [family]
     chosen = any(isinstance(own, Categorical) for own in asked)
     return MOST_CATEGORIES if chosen else _MOST_CHOSEN_CATEGORIES
+
+
+def _first_value(values: Any) -> Any:
+    return next(value for value in inputs.factorise(values)[1] if not inputs.is_missing(value))
 
 
 def _categories(name: Any, values: Array | None) -> list[Any]:

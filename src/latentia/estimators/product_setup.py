@@ -37,7 +37,8 @@ class FamilySetup(Setup):
                 training.require_gaussian_room(k * family.per_component, structure, len(names))
             own = [position[name] for name in names]
             levels = [len(encoding.categories.get(name, ())) for name in names]
-            columns, rows = trees.take(training.columns, own), training.sample.batch.X[:, own]
+            count = k * (family.per_component if isinstance(family, Gaussian) else 1)
+            columns, rows = trees.take(self.columns(count), own), training.sample.batch.X[:, own]
             block = Block(names, columns, rows, levels, training.sample.batch.weights)
             self.families.append(family.bind(block))
         each = sum(map(_size, self.families))
@@ -46,7 +47,7 @@ class FamilySetup(Setup):
         else:  # a state also has its transitions, and a score at each step of a sequence
             self.require_memory(each + int(k), int(k) * int(training.sequences.lengths.max()))
         self.structure = (
-            Structure.named(estimator.covariance_type).simplest(k, width) if width else "VVV"
+            Structure.named(estimator.covariance_type).simplest(k, width) if width else None
         )
         self.guided = [f for f in self.families if isinstance(f, Parametric) and f.given]
 
@@ -108,9 +109,8 @@ class ProductSetup(FamilySetup):
             raise ValueError("To fix the weights, give their values in weights_init.")
         self.ordered = bool(self.guided) or self.weights is not None or owners is not None
         fixed = self.weights if estimator.fix_weights else None
-        self.model = Mixture(
-            Product(tuple(self.families), k, owners), k, fixed, training.most_rows
-        ).with_prior(estimator.prior)
+        product = Product(tuple(self.families), k, owners)
+        self.model = self.with_prior(Mixture(product, k, fixed, training.most_rows))
 
     def override(self, stack: MixtureParams) -> MixtureParams:
         weights = stack.weights if self.weights is None else self.weights + 0 * stack.weights

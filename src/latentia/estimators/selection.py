@@ -75,7 +75,8 @@ def select(
     Returns
     -------
     estimator
-        Its ``selection_`` is a polars data frame of the candidates, best first.
+        Its ``selection_`` is a polars data frame of the candidates, best first. If the model has no
+        covariance to structure, it has a row for each size, and its `covariance_type` is null.
     """
     if not isinstance(estimator, LatentMethods):
         raise TypeError(f"select compares likelihoods, which {type(estimator).__name__} lacks.")
@@ -129,7 +130,7 @@ def choose(
             key = field.key(winner := grid.decide())
         best, setup = variants[key], field.setups[key]
         assert winner.outcome is not None
-        best._record(setup.model, setup.sorted(winner.outcome), training)
+        best._record(winner.result.model, setup.sorted(winner.outcome), training)
         best.selection_ = field.table(criterion)
     return best
 
@@ -153,8 +154,9 @@ class _Field:
         models = [setup.model for setup in self.setups.values()]
         sample = training.sample_for(max(m.k for m in models), max(m.rows_needed for m in models))
         starts = starts_for(sample, models[-1])
-        shared: dict[Key, Candidate] = {}
+        shared: dict[tuple[int, str | None], Candidate] = {}
         self.candidates: dict[Key, Candidate] = {}
+        self.structured = any(setup.structure for setup in self.setups.values())
         for ((k, kind), setup), seed in zip(
             self.setups.items(), rng.spawn(len(models)), strict=True
         ):
@@ -170,7 +172,7 @@ class _Field:
         return next(key for key, other in self.candidates.items() if other is candidate)
 
     def information(self, name: str, candidate: Candidate) -> float:
-        model, fit = self.setups[self.key(candidate)].model, candidate.result.fit
+        model, fit = candidate.result.model, candidate.result.fit
         if not np.isfinite(fit.objective):
             return np.inf
         data = passes(self.training.batch, model.row_cost, n_threads=1)
@@ -179,7 +181,7 @@ class _Field:
     def table(self, criterion: str) -> pl.DataFrame:
         rows: list[tuple[Any, ...]] = []
         for key, candidate in sorted(self.candidates.items(), key=lambda item: item[1].rank):
-            model, result = self.setups[self.key(candidate)].model, candidate.result
+            model, result = candidate.result.model, candidate.result
             message = diagnosis.stopping(result.fit.status, len(result.fit.history))
             if result.fit.status is Status.DEGENERATE:
                 message = diagnosis.degeneracy(model, result, self.training, None)
@@ -193,7 +195,11 @@ class _Field:
         ]
         schema = {"n_components": int, "covariance_type": str, criterion: float}
         schema |= {"log_likelihood": float, "n_parameters": int, "status": str}
-        return pl.DataFrame(rows, schema | {"searched": bool, "message": str}, orient="row")
+        table = pl.DataFrame(rows, schema | {"searched": bool, "message": str}, orient="row")
+        if self.structured:
+            return table
+        sizes = table.unique("n_components", keep="first", maintain_order=True)
+        return sizes.with_columns(covariance_type=pl.lit(None, pl.String))
 
 
 def _log_likelihood(model: Any, fit: Fit[Any]) -> float:
@@ -219,9 +225,9 @@ def _cross_validate(
             if candidate is None or candidate.result.rank[0]:
                 totals[key] = np.inf
                 continue
-            model, params = fold.setups[key].model, candidate.result.fit.params
+            model, params = candidate.result.model, candidate.result.fit.params
             data = passes(held_out, model.row_cost, threads)
-            totals[key] -= 2 * criteria.log_likelihood(model, params, data)
+            totals[key] -= 2 * criteria.log_likelihood(model, model.bounded(params), data)
     return totals
 
 

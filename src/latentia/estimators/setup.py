@@ -7,6 +7,7 @@ import numpy as np
 
 from latentia import engine
 from latentia.data import capacity
+from latentia.data.columns import Columns
 from latentia.data.rows import Rows, passes
 from latentia.engine import Array, Step, trees
 from latentia.estimators import inputs
@@ -25,7 +26,7 @@ class Setup:
 
     model: Any
     ordered: bool  # has the user said which component is which?
-    structure: str  # equal for setups whose models are the same at this size
+    structure: str | None  # equal for models that are the same at this size; None if it has no part
 
     def __init__(self, estimator: Any, training: Training) -> None:
         self.estimator, self.training = estimator, training
@@ -39,6 +40,27 @@ class Setup:
             f"Fitting {k:,} components of {each:,} numbers each, with n_init={n_init!r},",
             "Use fewer starts, components, columns or categories.",
         )
+
+    @property
+    def is_textbook(self) -> bool:
+        """A set number of iterations has neither shrinkage nor a floor from the rounding."""
+        tol, max_iter = self.limits
+        return tol == 0 or max_iter <= 1
+
+    @property
+    def is_automatic(self) -> bool:
+        """Is the aim the fit that suits new rows, and not the highest likelihood?"""
+        return getattr(self.estimator, "prior", 0) == "auto" and not self.is_textbook
+
+    def columns(self, n_components: int) -> Columns:
+        """One component cannot be a spike, so it has the data's own variance."""
+        columns = self.training.rounded_columns
+        return columns if n_components == 1 or self.is_textbook else columns.bounded()
+
+    def with_prior(self, model: Any) -> Any:
+        if self.is_automatic:
+            return model.shrunk()
+        return model.with_prior(getattr(self.estimator, "prior", 0))
 
     def override(self, stack: Any) -> Any:
         """Put the user's starting values into a stack of starts."""
@@ -61,8 +83,9 @@ class Setup:
     def settings(self) -> Settings:
         own = self.estimator
         method = engine.SQUAREM() if own.accelerate else engine.EM()
+        callback, journal = self._callback(), self.training.journal
         return Settings(
-            method, *self.limits, own.n_threads, self._callback(), self.training.journal
+            method, *self.limits, own.n_threads, callback, journal, not self.is_automatic
         )
 
     def search(self, starts: Starts | None = None, seed: Any = None) -> Search:
@@ -82,7 +105,7 @@ class Setup:
             return self._climb(self._from_labels(training.batch, training.classes))
         search, recipe = self.search(), self.recipe
         # Without a tolerance no start ever arrives, so there is nothing to search among.
-        if estimator.n_init != "auto" or self.limits[0] == 0:
+        if estimator.n_init != "auto" or search.settings.tol == 0:
             count = 1 if estimator.n_init == "auto" else estimator.n_init
             return self.sorted(self._climb(search.draw(count, recipe)))
         search.run(recipe)
@@ -92,7 +115,7 @@ class Setup:
         if self.ordered or not np.isfinite(outcome.result.fit.objective):  # NaN has no order
             return outcome
         classes = self.training.classes
-        result = outcome.result.sorted(self.model, 0 if classes is None else len(classes))
+        result = outcome.result.sorted(0 if classes is None else len(classes))
         return outcome._replace(result=result)
 
     def _climb(self, stack: Any) -> fitting.Outcome:

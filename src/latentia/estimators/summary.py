@@ -9,7 +9,6 @@ import numpy as np
 from latentia.engine import Array
 from latentia.families import Categorical, Family, Regression, StudentT
 from latentia.families.base import Parametric
-from latentia.models.criteria import penalised
 
 _MOST_CATEGORIES = 12
 
@@ -115,29 +114,50 @@ def describe(
     ]
     lines += ["", *table(head + body), "", *legend]
     if hasattr(estimator, "selection_"):
-        lines += ["", *_ranking(estimator.selection_)]
+        lines += ["", *_ranking(estimator.selection_, unit)]
     if notes and hasattr(estimator, "status_"):
         lines += filter(None, [*estimator._notes, estimator.message_])
     return "\n".join(lines)
 
 
-def _ranking(selection: Any, most: int = 5) -> list[str]:
+def distinct_candidates(selection: Any) -> Any:
+    """Structures that are the same model at some size, as many are for one component, once."""
+    return selection.unique(
+        ["n_components", selection.columns[2]], keep="first", maintain_order=True
+    )
+
+
+def _ranking(selection: Any, unit: str, most: int = 5) -> list[str]:
+    selection = distinct_candidates(selection)
     criterion, usable = selection.columns[2], selection.filter(status="converged")
     rows = [
-        [f"{count} x {kind}", f"{score:.3f}"] for count, kind, score in usable[:most, :3].rows()
+        [f"{count} x {kind}" if kind else f"{count} {unit}{'s' * (count > 1)}", f"{score:.3f}"]
+        for count, kind, score in usable[:most, :3].rows()
     ]
     failed = len(selection) - len(usable)
     title = f"Best of {len(selection)} candidates" + f" ({failed} failed)" * (failed > 0)
     return table([[title, criterion.upper()], *rows])
 
 
+def estimate(estimator: Any) -> str:
+    """What kind of estimate the parameters are."""
+    model, params = estimator._fitted()
+    if model.plain:
+        return "posterior mode, with shrinkage where the rows are few for the parameters"
+    return (
+        "posterior mode, under the given prior" if model.log_prior(params) else "maximum likelihood"
+    )
+
+
 def _quality(estimator: Any) -> list[str]:
     figures = estimator.log_likelihood_, estimator.n_parameters_, *estimator._sizes
+    bic, aic = map(estimator._training_criterion, ("bic", "aic"))
     weighted = figures[-1] != len(estimator.labels_)
     lines = [
         f"Rows: {len(estimator.labels_):,}" + f" (total weight {figures[-1]:,.6g})" * weighted,
         f"Log-likelihood: {figures[0]:.3f}   Parameters: {figures[1]}   "
-        f"BIC: {penalised('bic', *figures):.3f}   AIC: {penalised('aic', *figures):.3f}",
+        f"BIC: {bic:.3f}   AIC: {aic:.3f}",
+        *([] if estimator._is_variational() else [f"Estimate: {estimate(estimator)}"]),
         f"Status: {estimator.status_} after {estimator.n_iter_} iteration"
         + "s" * (estimator.n_iter_ != 1),
     ]

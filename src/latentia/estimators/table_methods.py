@@ -101,6 +101,12 @@ class TableMethods(LatentMethods):
     def _read(self, X: Any) -> Batch:
         return self._screen(self._encoding.read(X, type(self).__name__))
 
+    def _has_relations(self) -> bool:
+        return super()._has_relations() or bool(self._encoding.constants)
+
+    def _breaches(self, X: Any, batch: Batch) -> Array:
+        return super()._breaches(X, batch) + self._encoding.breaches(X)
+
     def _read_row(self, row: Any) -> Batch:
         """One row: a value, a sequence in the columns' order, a dict by column, or None."""
         names = self._encoding.all_names

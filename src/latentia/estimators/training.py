@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from latentia.data import capacity, columns, redundancy, sampling
+from latentia.data import capacity, columns, redundancy, rounding, sampling
 from latentia.data.batch import FOLLOWS, UNKNOWN, Batch
+from latentia.data.columns import Columns
 from latentia.data.journal import Journal
 from latentia.data.rows import Rows, held, passes, transform
 from latentia.engine import Array, trees
@@ -33,7 +34,7 @@ class Training:
 
     batch: Rows
     sample: sampling.Sample
-    columns: columns.Columns
+    columns: Columns
     redundancy: redundancy.Redundancy
     names: Names
     classes: Array | None
@@ -55,6 +56,11 @@ class Training:
         cells = np.log1p(4 * columns.scale / np.where(columns.grid, columns.grid, np.inf)).sum()
         repeated = distinct < 0.8 * self.sample.n_rows and cells > np.log(30 * distinct)
         return distinct if repeated else np.inf
+
+    @cached_property
+    def rounded_columns(self) -> Columns:
+        """`columns`, with the step to which each was recorded."""
+        return rounding.with_steps(self.columns, self.sample.batch)
 
     @cached_property
     def fully_labelled(self) -> bool:

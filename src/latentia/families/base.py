@@ -6,11 +6,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from latentia.data.columns import Columns
 from latentia.engine import Array, trees
+from latentia.families.expected import has_q
 from latentia.families.family import Block, Family
 
 TINY = 1e-14  # the least probability or rate: no combination of seen values is impossible
+# The default prior adds half of a count (Jeffreys), and is kept until each outcome has a whole one.
+PSEUDO_COUNT = 0.5
 
 
 class Link(NamedTuple):
@@ -38,6 +40,7 @@ class Parametric(Family):
 
     stackable = True
     links: ClassVar[dict[str, Link]]
+    prior_peak: float | None = None  # the greatest Q of `pseudo_stats`, if they are the default
 
     def __init__(
         self, *, init: Mapping[str, Any] | None = None, fixed: Mapping[str, Any] | None = None
@@ -76,17 +79,27 @@ class Parametric(Family):
         return super().bind(block)
 
     def with_prior(self, rows: float, k: int) -> Self:
-        believer = copy(self)
-        believer.pseudo_stats = trees.apply(
-            lambda stats: np.repeat(rows * stats[None], k, axis=0), self._typical_stats()
-        )
-        return believer
+        return self._with_pseudo_stats(self._typical_stats(), rows, k)
+
+    def shrunk(self, k: int, row_weight: float) -> Self:
+        is_free = self.pseudo_stats is None and not self.fixed and has_q(self)
+        if not is_free or (stats := self._default_stats()) is None:
+            return self
+        shrunk: Any = self._with_pseudo_stats(stats, row_weight, k)
+        shrunk.prior_peak = shrunk.log_prior(shrunk.m_step(shrunk.pseudo_stats, None))
+        return shrunk
+
+    def is_determined(self, params: Any, rows: Array) -> bool:
+        if self.prior_peak is None:
+            return True
+        return bool((rows * self._rarest(params)).min() >= 2 * PSEUDO_COUNT)
 
     def log_prior(self, params: Any) -> Any:
         """A conjugate prior is the Q of its statistics."""
         if self.pseudo_stats is None:
             return 0.0
-        return self.q(params, self.pseudo_stats, params).sum(axis=-1)  # type: ignore[attr-defined]
+        terms = self.q(params, self.pseudo_stats, params)  # type: ignore[attr-defined]
+        return terms.sum(axis=-1) - (self.prior_peak or 0.0)
 
     def n_parameters(self, params: Any) -> int:
         return sum(
@@ -112,6 +125,19 @@ class Parametric(Family):
     def _typical_stats(self) -> Any:
         """One component's statistics for one unremarkable row."""
         raise ValueError(f"The {self.name} family has no prior.")
+
+    def _default_stats(self) -> Any:
+        """One component's statistics under ``prior="auto"``, if the family has that."""
+        return None
+
+    def _rarest(self, params: Any) -> Array:
+        """(K,): each component's expected count, in one row, of its rarest outcome."""
+        raise NotImplementedError
+
+    def _with_pseudo_stats(self, stats: Any, weight: float, k: int) -> Self:
+        changed = copy(self)
+        changed.pseudo_stats = trees.apply(lambda own: np.repeat(weight * own[None], k, 0), stats)
+        return changed
 
     def _free(self, params: Any, name: str) -> int:
         return getattr(params, name).size
@@ -171,6 +197,9 @@ def not_counts(X: Array) -> Array:
     return (X < 0) | (np.floor(X) < X)
 
 
-def finest_variance(columns: Columns) -> Array:
-    """The variance of rounding to the columns' grid, unless the columns are that narrow anyway."""
-    return np.maximum(np.minimum(columns.grid**2 / 12, columns.scale**2 / 10), 2 * columns.floor)
+def pseudo_counts(outcomes: Any) -> Any:
+    """What the default prior adds to each of so many outcomes.
+
+    Half a count for two, and less for more, or many rare outcomes would outweigh the rows.
+    """
+    return PSEUDO_COUNT * np.sqrt(2 / np.maximum(outcomes, 2))

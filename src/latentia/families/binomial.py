@@ -74,6 +74,14 @@ class Binomial(base.Parametric):
         trials = np.ones(len(self.block.names)) * self.n_trials
         return trials / 2, trials
 
+    def _default_stats(self) -> Any:
+        counts = np.full(len(self.block.names), base.PSEUDO_COUNT)
+        return counts, 2 * counts
+
+    def _rarest(self, params: BinomialParams) -> Array:
+        rarer = np.minimum(params.probabilities, 1 - params.probabilities)
+        return (rarer * self.n_trials).min(axis=-1)
+
     def conditional(self, params: BinomialParams, X: Array) -> tuple[Array, Array]:
         means = params.probabilities * self.n_trials
         return means, means * (1 - params.probabilities)

@@ -9,6 +9,8 @@ from latentia.families import base
 from latentia.families.family import Block
 from latentia.kernels.categories import Packing
 
+MOST_INDICATORS = 12  # for one column, among the coordinates in which starts are drawn
+
 
 class CategoricalParams(NamedTuple):
     probabilities: Array  # (K, d, most categories), in sorted order; 0 beyond a column's own
@@ -54,6 +56,14 @@ class Categorical(base.Parametric):
         levels = np.array(self.block.levels)[:, None]
         return (np.arange(levels.max()) < levels) / levels
 
+    def _default_stats(self) -> Any:
+        levels = np.array(self.block.levels)[:, None]
+        return (np.arange(levels.max()) < levels) * base.pseudo_counts(levels)
+
+    def _rarest(self, params: CategoricalParams) -> Array:
+        real = self._typical_stats() > 0
+        return params.probabilities.min(axis=(-2, -1), where=real, initial=1)
+
     def conditional(self, params: CategoricalParams, X: Array) -> tuple[Array, Array]:
         """Of the codes, which only serve to order the components."""
         codes = np.arange(params.probabilities.shape[-1])
@@ -65,7 +75,7 @@ class Categorical(base.Parametric):
         indicators = []
         for codes, usual in zip(X.T, self.block.rows.T, strict=True):
             counts = np.bincount(usual[~np.isnan(usual)].astype(int), minlength=1)
-            common = np.argsort(-counts, kind="stable")[:12]
+            common = np.argsort(-counts, kind="stable")[:MOST_INDICATORS]
             shares = counts[common] / max(counts.sum(), 1)
             indicators.append(np.where(np.isnan(codes)[:, None], shares, codes[:, None] == common))
         return np.hstack(indicators)

@@ -4,6 +4,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from latentia.data.columns import Columns
 from latentia.engine import Array
 from latentia.families import base
 
@@ -33,7 +34,7 @@ class Exponential(base.Parametric):
         self, stats: tuple[Array, Array], params: ExponentialParams | None
     ) -> ExponentialParams:
         columns = self.block.columns
-        means = np.maximum(base.ratio(*stats, columns.scale), np.sqrt(columns.floor))
+        means = np.maximum(base.ratio(*stats, columns.scale), least_mean(columns))
         return ExponentialParams(self.keep("rates", 1 / means))
 
     def q(self, params: Any, stats: Any, at: Any) -> Array:
@@ -48,9 +49,17 @@ class Exponential(base.Parametric):
     def conditional(self, params: ExponentialParams, X: Array) -> tuple[Array, Array]:
         return 1 / params.rates, params.rates**-2
 
-    def narrowness(self, params: ExponentialParams) -> Array:
-        return base.finest_variance(self.block.columns) * params.rates**2
+    def bounded(self, params: ExponentialParams) -> ExponentialParams:
+        most = 1 / least_mean(self.block.columns.bounded())
+        if self.fixed or (params.rates <= most).all():
+            return params
+        return ExponentialParams(np.minimum(params.rates, most))
 
     def embed(self, X: Array) -> Array:
         """Components differ by factors, so starts are drawn on a log scale."""
         return np.nan_to_num(np.log(X / self.block.columns.scale + 1e-3))
+
+
+def least_mean(columns: Columns) -> Array:
+    """Twice the floor's deviation. If that is one step, a zero has a probability of at most 1."""
+    return 2 * np.sqrt(columns.floor)

@@ -8,7 +8,8 @@ import numpy as np
 
 from latentia.data.columns import Columns, standardise
 from latentia.engine import Array, trees
-from latentia.families.flaws import Flaw
+
+HANDFUL = 2.5  # times the rows that a component needs: so few can fit well by chance
 
 
 class Block(NamedTuple):
@@ -61,6 +62,11 @@ class Family(ABC):
         """Does its prior treat all components alike?"""
         return self.pseudo_stats is None or uniform(self.pseudo_stats)
 
+    @property
+    def fewest_rows(self) -> int:
+        """That a sound component has, given any prior."""
+        return self.rows_needed
+
     def bind(self, block: Block) -> Self:
         """A copy that knows its columns."""
         bound = copy(self)
@@ -87,6 +93,14 @@ class Family(ABC):
         """A copy with a conjugate prior, worth so many `rows` to each of `k` components."""
         raise ValueError(f"The {self.name} family has no prior.")
 
+    def shrunk(self, k: int, row_weight: float) -> Self:
+        """A copy with the family's part of ``prior="auto"``. One row has this weight."""
+        return self
+
+    def is_determined(self, params: Any, rows: Array) -> bool:
+        """Do components with so many rows (K,) need none of the shrinkage?"""
+        return True
+
     def log_prior(self, params: Any) -> Any:
         """The log-density of the prior that `m_step` takes into account, less any constant."""
         return 0.0
@@ -105,18 +119,16 @@ class Family(ABC):
     def embed(self, X: Array) -> Array:
         return standardise(X, self.block.columns)
 
-    def narrowness(self, params: Any) -> Array | float:
-        """(K, d): above 1 where a component is narrower than the data can show."""
-        return 0.0
+    def bounded(self, params: Any) -> Any:
+        """`params` itself, unless a component is narrower than the columns' rounding allows."""
+        return params
 
-    def flaws(self, params: Any, rows: Array, caution: float) -> Array:
-        collapsed = (np.zeros((*rows.shape, 1)) + self.narrowness(params)).max(axis=-1) > 1
-        return np.where(
-            rows < self.rows_needed - 0.5, Flaw.TOO_FEW_ROWS, collapsed * Flaw.COLLAPSED
-        )
+    def degenerate(self, params: Any, rows: Array) -> Array:
+        """Which components have too few rows, given how many (K,) each holds."""
+        return rows < self.fewest_rows - 0.5
 
     def __repr__(self) -> str:
-        hidden = ("block", "core", "_packing", "pseudo_stats")
+        hidden = ("block", "core", "_packing", "pseudo_stats", "prior_peak")
         shown = {k: v for k, v in vars(self).items() if v is not None and k not in hidden}
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in shown.items())})"
 
@@ -145,6 +157,7 @@ class Adapted(Family):
             "name",
             "bind",
             "exchangeable",
+            "fewest_rows",
         }:
             if not name.startswith("_"):
                 setattr(self, name, getattr(inner, name))

@@ -9,8 +9,9 @@ from scipy.special import chdtri
 from latentia.data.batch import Batch
 from latentia.data.columns import Columns, standardise
 from latentia.engine import Array
-from latentia.families.flaws import Flaw
-from latentia.families.priors import GaussianPrior
+from latentia.families import floors
+from latentia.families.family import HANDFUL
+from latentia.families.priors import GaussianPrior, Shrinkage
 from latentia.families.structures import Structure
 from latentia.kernels import draws
 from latentia.kernels import gaussian as kernel
@@ -18,8 +19,9 @@ from latentia.kernels.gaussian import Components, Moments, Outputs
 from latentia.kernels.gaussian_tiles import HALF_LOG_TAU
 from latentia.kernels.matrices import factor
 
-_THINNEST = 1e-13  # times a covariance's own diagonal
-_HANDFUL = 2.5  # times the rows that a component needs
+# The rows that determine a covariance well enough to do without shrinkage.
+_ROWS_PER_PARAMETER, _FEWEST_ROWS = 3, 30  # of a component that has its own
+_ROWS_PER_COLUMN = 10  # of the table, for a matrix that all components share
 
 
 class GaussianParams(NamedTuple):
@@ -29,6 +31,10 @@ class GaussianParams(NamedTuple):
     covariances: Array  # (..., K, d[, d])
     whiten: Array  # inverse Cholesky factors
     log_peak: Array  # (..., K): the log-density at the mean
+
+
+class Blank(GaussianParams):
+    """Components that all cover the data: a reference for the first M-step, and no estimate."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +51,7 @@ class FusedGaussian:
     fixed_means: Array | None = None
     fixed_covariances: Array | None = None
     prior: GaussianPrior | None = None
+    shrinkage: Shrinkage | None = None
     owners = None
 
     @property
@@ -69,6 +76,11 @@ class FusedGaussian:
         )
         return 1 if held else self.structure.rows_needed(self.d)
 
+    @property
+    def fewest_rows(self) -> int:
+        """That a sound component has. Shrinkage lends it a covariance, but one row is no group."""
+        return self.rows_needed if self.shrinkage is None else min(self.rows_needed, 2)
+
     def row_cost(self, k: int) -> float:
         return k * (50 + self.d * (6 if self.structure.diagonal else 4 + self.d))
 
@@ -78,30 +90,45 @@ class FusedGaussian:
         return means + (self.fixed_covariances is None) * self.structure.n_parameters(k, self.d)
 
     def params(self, means: Array, covariances: Array) -> GaussianParams:
-        """Factor the covariances, after raising any that is below the floor."""
-        floor = self.columns.floor
+        """Factor the covariances, after raising any estimate that is below the floor."""
+        floor = self.columns.floor * (self.fixed_covariances is None)
         if self.structure.diagonal:
-            least = floor.max() if self.structure.shape == "I" else floor
+            least = floors.spherical(floor) if self.structure.shape == "I" else floor
             covariances = np.maximum(covariances, least)
             whiten = covariances**-0.5
             log_peak = np.log(whiten).sum(axis=-1) - self.d * HALF_LOG_TAU
             return GaussianParams(means, covariances, whiten, log_peak)
         whiten, log_peak, pressure = factor(covariances, floor)
-        if pressure.max() > 1:
-            low = (pressure > 1) & np.isfinite(covariances).all(axis=(-2, -1))
+        if not pressure.max() <= 1:
+            low = pressure > 1
             covariances = covariances.copy()
-            covariances[low] = _clip(covariances[low], floor)
+            covariances[low] = floors.clip(covariances[low], floor)
             whiten[low], log_peak[low], _ = factor(covariances[low], floor)
         return GaussianParams(means, covariances, whiten, log_peak)
 
+    def as_given(self, means: Array, covariances: Array) -> GaussianParams:
+        """Factor covariances that are no estimates, and so have no floor."""
+        return replace(self, fixed_covariances=covariances).params(means, covariances)
+
+    def raised(self, params: GaussianParams) -> GaussianParams:
+        """With the covariances on or above the floor, as a start needs them."""
+        return params._replace(**self.params(params.means, params.covariances)._asdict())
+
+    def bounded(self, params: GaussianParams) -> GaussianParams:
+        """`params` itself, unless the rounding of the columns calls for wider covariances."""
+        columns = self.columns.bounded()
+        if np.array_equal(columns.floor, self.columns.floor):
+            return params
+        raised = replace(self, columns=columns).raised(params)
+        same = np.array_equal(raised.covariances, params.covariances)
+        return params if same else raised
+
     def blank(self, shape: tuple[int, ...]) -> GaussianParams:
-        """Components that all cover the data: a reference for the first M-step."""
         variances = self.columns.scale**2
         covariance = variances if self.structure.diagonal else np.diag(variances)
         means = self.columns.centre if self.fixed_means is None else self.fixed_means
-        return self.params(
-            means + np.zeros((*shape, self.d)), covariance + np.zeros((*shape, *covariance.shape))
-        )
+        means = means + np.zeros((*shape, self.d))
+        return Blank(*self.params(means, covariance + np.zeros((*shape, *covariance.shape))))
 
     def with_memo(self, batch: Batch) -> Batch:
         return batch
@@ -149,6 +176,9 @@ class FusedGaussian:
         if self.fixed_covariances is not None:
             return self.params(means, self.fixed_covariances + np.zeros_like(previous))
         counts = counts if divisors is None else np.where(divisors > 0, divisors, counts)
+        if self.shrinkage is not None:
+            scatter = scatter + self._borrowed(self.shrinkage, scatter, counts, params)
+            counts = counts + self.shrinkage.rows
         covariances = self.structure.m_step(scatter, counts, previous, self.columns.floor)
         if self.reg_covar:
             covariances = covariances + self.reg_covar * (1 if diagonal else np.eye(self.d))
@@ -175,7 +205,26 @@ class FusedGaussian:
     def with_prior(self, rows: float, k: int) -> Self:
         return replace(self, prior=GaussianPrior.typical(self.columns, self.structure, rows, k))
 
+    def shrunk(self, k: int, row_weight: float) -> Self:
+        """With the default shrinkage, unless the covariances are fixed or have a prior."""
+        shrinkage = Shrinkage.sized(self.structure, k, self.d, row_weight)
+        is_free = self.prior is None and self.fixed_covariances is None
+        return replace(self, shrinkage=shrinkage) if is_free and shrinkage.rows else self
+
+    def is_determined(self, params: GaussianParams, rows: Array) -> bool:
+        """Do components with so many rows (..., K) need no shrinkage?"""
+        if self.shrinkage is None:
+            return True
+        if not self.shrinkage.pooled_rows:
+            return bool(rows.sum(axis=-1).min() >= _ROWS_PER_COLUMN * self.d)
+        own = (
+            self.d + self.structure.n_parameters(2, self.d) - self.structure.n_parameters(1, self.d)
+        )
+        return bool(rows.min() >= max(_ROWS_PER_PARAMETER * own, _FEWEST_ROWS))
+
     def log_prior(self, params: GaussianParams) -> Any:
+        if self.shrinkage is not None:
+            return self.shrinkage.log_density(params)
         if self.prior is None:
             return 0.0
         # Volumes are in the columns' own units, so that the objective is too.
@@ -203,7 +252,8 @@ class FusedGaussian:
             return self.params(means, np.exp(2 * spread))
         spread[..., :: d + 1] = np.exp(spread[..., :: d + 1])
         lower = spread.reshape(*means.shape, d) * scale[:, None]
-        return self.params(means, lower @ lower.mT)
+        covariances = lower @ lower.mT  # the M-step after a leap restores the floor
+        return GaussianParams(means, covariances, *factor(covariances, self.columns.floor)[:2])
 
     def predict(
         self, params: GaussianParams, log_weights: Array, batch: Batch, out: Outputs
@@ -247,55 +297,27 @@ class FusedGaussian:
         """The canonical order of the components: by their means, first column first."""
         return np.lexsort(params.means.T[::-1])
 
-    def flaws(self, params: GaussianParams, rows: Array, caution: float = 1) -> Array:
-        """A `Flaw` for each component, given how many rows each holds."""
-        flaws = np.zeros(rows.shape, int)
-        needed = self.rows_needed
-        small = rows < caution * _HANDFUL * needed
-        if needed > 1 and small.any():
-            flaws[small & self._inside_another(params, rows)] = Flaw.SPURIOUS
+    def degenerate(self, params: GaussianParams, rows: Array) -> Array:
+        """Which components have too few rows, given how many each holds."""
+        needed = self.fewest_rows
+        degenerate = rows < needed - 0.5
+        if self.shrinkage is None and needed > 1 and (few := rows < HANDFUL * needed).any():
+            degenerate |= few & self._inside_another(params, rows)  # chance puts some near a plane
         if rows.shape[-1] > 1 and self.fixed_covariances is None:
-            # What is shared shrinks without limit as rows get their own components.
-            crowded = rows.mean(axis=-1, keepdims=True) < 2 * _HANDFUL
-            flaws[crowded & (rows < _HANDFUL)] = Flaw.SPURIOUS
-        if self.fixed_covariances is None:
-            flaws[self._collapsed(params, rows)] = Flaw.COLLAPSED
-        flaws[rows < needed - 0.5] = Flaw.TOO_FEW_ROWS
-        return flaws
+            # What components share shrinks to the floor as rows get their own components.
+            degenerate |= (rows < HANDFUL) & (rows.mean(axis=-1, keepdims=True) < 2 * HANDFUL)
+        return degenerate
 
-    def narrowness(self, params: GaussianParams) -> Array:
-        """(..., K, d): how many times each column's conditional variance fits in its limit."""
-        return self._precisions(params) * self._finest_variances()
-
-    def _finest_variances(self) -> Array:
-        held_up = np.maximum(2 * self.columns.floor, 1.01 * self.reg_covar)
-        return np.maximum(self.columns.grid**2 / 12, held_up)
-
-    def _collapsed(self, params: GaussianParams, rows: Array) -> Array:
-        """Held up by the floor, or narrower than both the grid and the data as a whole."""
-        narrowness, finest = self.narrowness(params), self._finest_variances()
-        collapsed = (narrowness * (self.columns.floor / finest)).sum(axis=-1) > 0.5
-        if not self.structure.diagonal:  # or by the precision of float64: see `_clip`
-            variances = params.covariances.diagonal(axis1=-2, axis2=-1)
-            collapsed |= (narrowness * variances / finest).sum(axis=-1) > 0.5 / _THINNEST
-        suspects = (narrowness.sum(axis=-1) > 1) & ~collapsed
-        if not suspects.any():
-            return collapsed
-        shares = (rows / rows.sum(axis=-1, keepdims=True))[..., None]
-        offsets = params.means - (shares * params.means).sum(axis=-2, keepdims=True)
-        if self.structure.diagonal:
-            whole = (shares * (params.covariances + offsets**2)).sum(axis=-2, keepdims=True)
-            widths = params.covariances * (1 / finest + 10 / whole)
-            thin = widths.max(axis=-1) if self.structure.shape == "I" else widths.min(axis=-1)
-            return collapsed | (thin < 1)
-        spread = params.covariances + offsets[..., None] * offsets[..., None, :]
-        whiten = factor((shares[..., None] * spread).sum(axis=-3, keepdims=True), finest)[0]
-        # In each direction, about the smaller of the grid's variance and a tenth of the data's.
-        limit = np.diag(1 / finest) + 10 * whiten.mT @ whiten
-        lower = params.covariances @ params.whiten.mT
-        widths = np.nan_to_num((lower.mT @ limit @ lower)[suspects])
-        collapsed[suspects] = np.linalg.eigvalsh(widths)[:, 0] < 1
-        return collapsed
+    def _borrowed(
+        self, shrinkage: Shrinkage, scatter: Array, counts: Array, params: GaussianParams
+    ) -> Array:
+        """The scatter that the shrinkage adds to each component's."""
+        if not isinstance(params, Blank):
+            return shrinkage.scatter(params)
+        axis, diagonal = counts.ndim - 1, self.structure.diagonal
+        pooled = scatter.sum(axis, keepdims=True)
+        rows = counts.sum(axis).reshape(pooled.shape[:axis] + (1,) * (3 - diagonal))
+        return shrinkage.first_scatter(pooled / rows, diagonal)
 
     def _inside_another(self, params: GaussianParams, rows: Array) -> Array:
         offsets = params.means[..., None, :, :] - params.means[..., None, :]  # (host, guest, d)
@@ -326,13 +348,3 @@ class FusedGaussian:
         if self.structure.diagonal:
             return params.whiten**2
         return np.einsum("...ij,...ij->...j", params.whiten, params.whiten)
-
-
-def _clip(covariances: Array, floor: Array) -> Array:
-    """The likeliest covariances that are at least ``diag(floor)``: clip the eigenvalues."""
-    # Float64 cannot hold a direction that is much thinner than the matrix's own diagonal.
-    units = np.sqrt(np.maximum(floor, _THINNEST * covariances.diagonal(axis1=-2, axis2=-1)))
-    units = units[..., None] * units[..., None, :]
-    values, axes = np.linalg.eigh(covariances / units)
-    lift = (axes * np.maximum(1 - values, 0)[..., None, :]) @ axes.mT
-    return covariances + (lift + lift.mT) / 2 * units

@@ -61,12 +61,27 @@ class Gamma(base.Parametric):
         else:
             shapes = solve_shape(np.maximum(np.log(means) - mean_logs, 0.5 / MOST_SHAPE))
         shapes = self.keep("shapes", shapes)
-        return GammaParams(shapes, self.keep("rates", shapes / means))
+        estimate = GammaParams(shapes, self.keep("rates", shapes / means))
+        widened = self._widened(estimate, self.block.columns.floor)
+        if widened is estimate or params is None:
+            return widened
+        # Widening about the mean is close to the best on the floor, but has to beat the last.
+        last = self._widened(params, self.block.columns.floor)
+        better = _terms(widened, stats) >= _terms(last, stats)
+        return GammaParams(*np.where(better, widened, last))
+
+    def bounded(self, params: GammaParams) -> GammaParams:
+        return self._widened(params, self.block.columns.bounded().floor)
+
+    def _widened(self, params: GammaParams, floor: Array) -> GammaParams:
+        """The same means, and variances of at least `floor`."""
+        excess = floor * params.rates**2 / params.shapes
+        if self.fixed or not (excess > 1 + 1e-12).any():
+            return params
+        return GammaParams(*(values / np.maximum(excess, 1) for values in params))
 
     def q(self, params: Any, stats: Any, at: Any) -> Array:
-        (counts, sums, logs), (shapes, rates) = stats, params
-        constants = shapes * np.log(rates) - gammaln(base.within(shapes))
-        return (counts * constants + (shapes - 1) * logs - rates * sums).sum(axis=-1)
+        return _terms(params, stats).sum(axis=-1)
 
     def sample(self, params: GammaParams, states: Array, rng: np.random.Generator) -> Array:
         return np.maximum(rng.gamma(params.shapes[states], 1 / params.rates[states]), 1e-300)
@@ -79,12 +94,15 @@ class Gamma(base.Parametric):
     def conditional(self, params: GammaParams, X: Array) -> tuple[Array, Array]:
         return params.shapes / params.rates, params.shapes / params.rates**2
 
-    def narrowness(self, params: GammaParams) -> Array:
-        thin = base.finest_variance(self.block.columns) * params.rates**2 / params.shapes
-        return np.maximum(thin, 2 * params.shapes / MOST_SHAPE)
-
     def embed(self, X: Array) -> Array:
         logs = np.log(self.block.rows)
         return np.nan_to_num(
             (np.log(X) - np.nanmean(logs, axis=0)) / (np.nanstd(logs, axis=0) + 1e-9)
         )
+
+
+def _terms(params: GammaParams, stats: tuple[Array, ...]) -> Array:
+    """Each component's and column's term of Q."""
+    (counts, sums, logs), (shapes, rates) = stats, params
+    constants = shapes * np.log(rates) - gammaln(base.within(shapes))
+    return counts * constants + (shapes - 1) * logs - rates * sums

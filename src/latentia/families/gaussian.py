@@ -59,6 +59,10 @@ class Gaussian(base.Parametric):
         return self.core.rows_needed
 
     @property
+    def fewest_rows(self) -> int:
+        return self.core.fewest_rows
+
+    @property
     def exchangeable(self) -> bool:
         return self.prior is None or uniform(self.prior)
 
@@ -78,11 +82,13 @@ class Gaussian(base.Parametric):
         return self.core.q(params, stats, at)
 
     def with_prior(self, rows: float, k: int) -> Self:
-        if self.prior is not None:
-            return self
-        believer = copy(self)
-        believer.core = self.core.with_prior(rows, k)
-        return believer
+        return self if self.prior is not None else self._with_core(self.core.with_prior(rows, k))
+
+    def shrunk(self, k: int, row_weight: float) -> Self:
+        return self._with_core(self.core.shrunk(k, row_weight))
+
+    def is_determined(self, params: GaussianParams, rows: Array) -> bool:
+        return self.core.is_determined(params, rows)
 
     def sample(self, params: GaussianParams, states: Array, rng: np.random.Generator) -> Array:
         return self.core.sample(params, states, rng)
@@ -110,8 +116,7 @@ class Gaussian(base.Parametric):
     def override(self, params: GaussianParams) -> GaussianParams:
         if not self.init:
             return params
-        changed = super().override(params)
-        return changed._replace(**self.core.params(changed.means, changed.covariances)._asdict())
+        return self.core.raised(super().override(params))
 
     def recentre(self, stats: Any, old: Any, new: Any) -> Any:
         return self.core.recentre(stats, old, new)
@@ -131,11 +136,18 @@ class Gaussian(base.Parametric):
     def embed(self, X: Array) -> Array:
         return self.core.embed(X)
 
-    def narrowness(self, params: GaussianParams) -> Array:
-        return self.core.narrowness(params)
+    def bounded(self, params: GaussianParams) -> GaussianParams:
+        return self.core.bounded(params)
 
-    def flaws(self, params: GaussianParams, rows: Array, caution: float) -> Array:
-        return self.core.flaws(params, rows, caution)
+    def degenerate(self, params: GaussianParams, rows: Array) -> Array:
+        return self.core.degenerate(params, rows)
+
+    def _with_core(self, core: FusedGaussian) -> Self:
+        if core is self.core:
+            return self
+        changed = copy(self)
+        changed.core = core
+        return changed
 
     def _leading(self, values: Any) -> tuple[int, ...]:
         """The axes of a parameter that come before the columns."""

@@ -65,6 +65,14 @@ class Multinomial(base.Parametric):
     def _typical_stats(self) -> Any:
         return np.full(len(self.block.names), self._usual_total() / len(self.block.names))
 
+    def _default_stats(self) -> Any:
+        d = len(self.block.names)
+        return base.pseudo_counts(d) * (self.block.columns.centre + self.block.columns.grid > 0)
+
+    def _rarest(self, params: MultinomialParams) -> Array:
+        occurs = self._default_stats() > 0
+        return params.probabilities.min(axis=-1, where=occurs, initial=1) * self._usual_total()
+
     def conditional(self, params: MultinomialParams, X: Array) -> tuple[Array, Array]:
         holes, chances = np.isnan(X)[:, None], np.maximum(params.probabilities, base.TINY)
         left, known = (values[:, None, None] for values in self._remainder(X))

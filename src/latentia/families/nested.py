@@ -1,7 +1,7 @@
 """Components that are themselves Gaussian mixtures."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -105,11 +105,14 @@ class Nested(Gaussian):
         weights = self.mixing.from_vector(vector[..., -1], like.weights)
         return NestedParams(*self.core.from_vector(vector[..., :-1], like), weights)
 
-    def narrowness(self, params: Any) -> Array:
-        return self.core.narrowness(params).max(axis=-2)
+    def shrunk(self, k: int, row_weight: float) -> Self:
+        return super().shrunk(self.per_component, row_weight)
 
-    def flaws(self, params: Any, rows: Array, caution: float) -> Array:
-        return self.core.flaws(params, rows[..., None] * params.weights, caution).max(axis=-1)
+    def is_determined(self, params: Any, rows: Array) -> bool:
+        return self.core.is_determined(params, rows[..., None] * params.weights)
+
+    def degenerate(self, params: Any, rows: Array) -> Array:
+        return self.core.degenerate(params, rows[..., None] * params.weights).sum(axis=-1) > 0
 
     def _leading(self, values: Any) -> tuple[int, ...]:
         return self.mixing.shape

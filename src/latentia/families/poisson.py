@@ -67,6 +67,17 @@ class Poisson(base.Parametric):
         centre, scale = self.block.columns[:2]
         return np.where(centre > 0, centre, scale / 2), np.ones(len(centre))
 
+    def _default_stats(self) -> Any:
+        """Half an event, in the time that it usually takes: at most one row. None in a column of
+        zeros.
+        """
+        columns = self.block.columns
+        events = base.PSEUDO_COUNT * (columns.centre + columns.grid > 0)
+        return events, base.PSEUDO_COUNT / np.maximum(columns.centre, base.PSEUDO_COUNT)
+
+    def _rarest(self, params: PoissonParams) -> Array:
+        return params.rates.min(axis=-1, where=self._default_stats()[0] > 0, initial=1)
+
     def conditional(self, params: PoissonParams, X: Array) -> tuple[Array, Array]:
         return params.rates, params.rates
 

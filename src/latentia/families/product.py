@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import accumulate, pairwise
+from operator import is_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +46,10 @@ class Product:
     @property
     def rows_needed(self) -> int:
         return max(family.rows_needed for family in self.families)
+
+    @property
+    def fewest_rows(self) -> int:
+        return max(family.fewest_rows for family in self.families)
 
     def blocks(self, X: Array) -> list[Array]:
         """Each family's columns."""
@@ -141,6 +146,13 @@ class Product:
     def with_prior(self, rows: float, k: int) -> "Product":
         return replace(self, families=tuple(f.with_prior(rows, k) for f in self.families))
 
+    def shrunk(self, k: int, row_weight: float) -> "Product":
+        families = tuple(family.shrunk(k, row_weight) for family in self.families)
+        return self if all(map(is_, families, self.families)) else replace(self, families=families)
+
+    def is_determined(self, params: tuple[Any, ...], rows: Array) -> bool:
+        return all(f.is_determined(own, rows) for f, own in zip(self.families, params, strict=True))
+
     def log_prior(self, params: tuple[Any, ...]) -> Any:
         return sum(f.log_prior(own) for f, own in zip(self.families, params, strict=True))
 
@@ -194,18 +206,13 @@ class Product:
         keys, scales = np.hstack(means), np.hstack([f.block.columns.scale for f in self.families])
         return np.lexsort(((keys - keys.min(axis=0)) / scales).round(4).T[::-1])
 
-    def flaws(self, params: tuple[Any, ...], rows: Array, caution: float = 1) -> Array:
-        found = [
-            _call(f, partial(f.flaws, caution=caution), rows.shape[:-1], own, rows)
-            for f, own in zip(self.families, params, strict=True)
-        ]
-        return np.max(found, axis=0)
+    def bounded(self, params: tuple[Any, ...]) -> tuple[Any, ...]:
+        bounded = tuple(f.bounded(own) for f, own in zip(self.families, params, strict=True))
+        return params if all(map(is_, bounded, params)) else bounded
 
-    def narrowness(self, params: tuple[Any, ...]) -> Array:
+    def degenerate(self, params: tuple[Any, ...], rows: Array) -> Array:
         pairs = zip(self.families, params, strict=True)
-        return np.hstack(
-            [f.narrowness(own) + np.zeros((self.k, len(f.block.names))) for f, own in pairs]
-        )
+        return np.any([_call(f, f.degenerate, rows.shape[:-1], own, rows) for f, own in pairs], 0)
 
     def _slabs(self, batch: Batch, scores_per_row: int) -> Iterator[tuple[slice, Batch]]:
         step = max(_SLAB // max(scores_per_row, self.d // 4), 1024)

@@ -6,8 +6,7 @@ import numpy as np
 
 from latentia.engine import Array
 from latentia.families import base
-from latentia.families.family import Block
-from latentia.families.flaws import Flaw
+from latentia.families.family import HANDFUL, Block
 from latentia.families.gaussian import Gaussian
 from latentia.kernels.gaussian_tiles import HALF_LOG_TAU
 
@@ -104,15 +103,14 @@ class Regression(base.Parametric):
         unit = self.block.columns.scale[self.target]
         return RegressionParams(self._original(vector[..., :-1] * unit), np.exp(vector[..., -1:]))
 
-    def narrowness(self, params: RegressionParams) -> Array:
-        limits = base.finest_variance(self.block.columns) * (params.sigmas.shape[-2] > 1)
-        limits = np.maximum(limits, 2 * self.block.columns.floor)
-        return limits * (np.arange(len(limits)) == self.target) / params.sigmas**2
+    def bounded(self, params: RegressionParams) -> RegressionParams:
+        least = np.sqrt(self.block.columns.bounded().floor[self.target])
+        sigmas = self.keep("sigmas", np.maximum(params.sigmas, least))
+        return params if np.array_equal(sigmas, params.sigmas) else params._replace(sigmas=sigmas)
 
-    def flaws(self, params: RegressionParams, rows: Array, caution: float) -> Array:
+    def degenerate(self, params: RegressionParams, rows: Array) -> Array:
         """Some line passes through any handful of rows."""
-        handful = (rows < 2.5 * caution * self.rows_needed) & (rows.shape[-1] > 1)
-        return np.maximum(super().flaws(params, rows, caution), handful * Flaw.SPURIOUS)
+        return rows < (HANDFUL * self.rows_needed if rows.shape[-1] > 1 else self.rows_needed - 0.5)
 
     def pack(self, X: Array) -> Array:
         """A 1, the standardised predictors and the centred response; all 0 in rows with holes."""

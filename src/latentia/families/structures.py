@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latentia.engine import Array
+from latentia.families import floors
 from latentia.kernels.matrices import factor, rotate
 
 CODES = (
@@ -19,6 +20,8 @@ CODES = (
     *("EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV"),
 )
 ALIASES = {"spherical": "VII", "diag": "VVI", "tied": "EEE", "full": "VVV"}
+_KEPT_BY_CLIPPING = ("EII", "VII", "EEI", "VVI", "EEE", "VVV")
+_MULTIPLIER_STEPS = 4
 
 
 class Structure(NamedTuple):
@@ -50,15 +53,56 @@ class Structure(NamedTuple):
 
     def rows_needed(self, d: int) -> int:
         """The fewest rows that determine what one component has of its own."""
-        if self.orientation == "V" and d > 1:
-            return d + 1
-        if self.code in ("EVE", "VVE") and d > 1:
-            return 3  # two rows could turn a common axis to where they have no spread
+        if not self.diagonal and "V" in (self.shape, self.orientation) and d > 1:
+            return d + 1  # or an axis, even a common one, can turn to where they have no spread
         return 2 if self.volume == "V" or (self.shape == "V" and d > 1) else 1
 
     def m_step(self, scatter: Array, counts: Array, previous: Array, floor: Array) -> Array:
-        """Covariances from each component's scatter about its mean: (..., K, d[, d])."""
-        counts = counts[..., None]
+        """Covariances from each component's scatter about its mean: (..., K, d[, d]).
+
+        The caller clips them at the floor. Where that would break the structure, they are clear
+        of it already.
+        """
+        covariances = self._unbounded(scatter, counts, previous, floor)
+        if self.code in _KEPT_BY_CLIPPING or self._clipped(covariances, floor) is covariances:
+            return covariances
+        # The floor's Lagrange multipliers add to the scatter. A few steps come close to them.
+        padded, rows = scatter, counts.reshape(counts.shape + (1,) * (2 - self.diagonal))
+        for _ in range(_MULTIPLIER_STEPS):
+            padded = padded + rows * (self._clipped(covariances, floor) - covariances)
+            covariances = self._unbounded(padded, counts, previous, floor)
+        # That is not exact, so it has to beat the previous ones. A leap's lack the structure.
+        earlier = self._unbounded(rows * previous, counts, previous, floor)
+        options = [self._grown(own, floor) for own in (covariances, earlier)]
+        new, old = (self._q(own, scatter, counts) for own in options)
+        return np.where((old > new).reshape(old.shape + (1,) * (3 - self.diagonal)), *options[::-1])
+
+    def _clipped(self, covariances: Array, floor: Array) -> Array:
+        if not self.diagonal:
+            return floors.clip(covariances, floor)
+        return np.maximum(covariances, floor) if (covariances < floor).any() else covariances
+
+    def _grown(self, covariances: Array, floor: Array) -> Array:
+        """With volumes that are just large enough for the floor."""
+        if self.diagonal:
+            factors = np.maximum((floor / covariances).max(axis=-1), 1)
+        else:
+            factors = floors.shortfall(covariances, floor)
+        factors = factors if self.volume == "V" else factors.max(axis=-1, keepdims=True)
+        return covariances * factors.reshape(factors.shape + (1,) * (2 - self.diagonal))
+
+    def _q(self, covariances: Array, scatter: Array, counts: Array) -> Array:
+        """The covariances' term of Q, less a constant, summed over the components."""
+        if self.diagonal:
+            terms = counts[..., None] * np.log(covariances) + scatter / covariances
+            return -terms.sum(axis=(-2, -1)) / 2
+        whiten, log_peak, _ = factor(covariances, np.zeros(scatter.shape[-1]))
+        squares = (whiten @ scatter * whiten).sum(axis=(-2, -1))
+        return (counts * log_peak - squares / 2).sum(axis=-1)
+
+    def _unbounded(self, scatter: Array, counts: Array, previous: Array, floor: Array) -> Array:
+        """The rule without the floor, of which a trace keeps the scatter invertible."""
+        counts, floor = counts[..., None], 1e-6 * floor
         if self.diagonal:
             if self.code in ("VEI", "EVI"):  # these divide by the scatter
                 scatter = scatter + counts * floor

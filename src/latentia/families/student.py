@@ -68,8 +68,9 @@ class StudentT(Gaussian):
     def m_step(self, stats: Any, params: Any) -> Any:
         moments, counts, gaps = stats
         first = params is None
+        previous = self.core.blank(counts.shape) if first else params
+        gaussian = self.core.m_step(moments, previous, divisors=counts)
         params = self._blank(counts.shape) if first else params
-        gaussian = self.core.m_step(moments, params, divisors=counts)
         gaps = np.maximum(base.ratio(gaps, counts, 1.0), np.log(MOST_DF / 2) - digamma(MOST_DF / 2))
         df = params.df if first or self.df else 2 * solve_shape(gaps)[..., None]
         return StudentParams(*gaussian, self.keep("df", df))

@@ -1,5 +1,7 @@
 """One column of symbols that are numbered from 0."""
 
+from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 from latentia.engine import Array
 from latentia.families import base
 from latentia.families.categorical import Categorical, CategoricalParams
-from latentia.families.chances import Chances
+from latentia.families.chances import LEAST, Chances
 from latentia.families.family import Block, uniform
 
 
@@ -15,6 +17,7 @@ class Symbols(Categorical):
     """`chances` has the shape (K, symbols). A probability of zero rules a state out."""
 
     support = "whole numbers from 0"
+    smoothing = 0.0  # the weight of the default prior
 
     def __init__(self, chances: Chances) -> None:
         known = {} if chances.given is None else {"probabilities": chances.given[:, None]}
@@ -44,12 +47,33 @@ class Symbols(Categorical):
 
     def m_step(self, stats: Array, params: CategoricalParams | None) -> CategoricalParams:
         previous = np.ones(stats.shape) if params is None else params.probabilities
-        return CategoricalParams(
-            self.chances.m_step(stats[..., 0, :], previous[..., 0, :])[..., None, :]
-        )
+        counts, previous = stats[..., 0, :], previous[..., 0, :]
+        return CategoricalParams(self.rule(counts > 0).m_step(counts, previous)[..., None, :])
+
+    def rule(self, emitted: Array) -> Chances:
+        """`chances`, with any default prior on the symbols that some state has `emitted`."""
+        if not self.smoothing:
+            return self.chances
+        known = emitted.any(axis=-2, keepdims=True)
+        counts = base.pseudo_counts(known.sum(axis=-1, keepdims=True)) * known
+        return replace(self.chances, pseudo_counts=self.smoothing * counts)
+
+    def shrunk(self, k: int, row_weight: float) -> Self:
+        if self.chances.fixed or self.chances.pseudo_counts is not None:
+            return self
+        shrunk = copy(self)
+        shrunk.smoothing = row_weight
+        return shrunk
+
+    def is_determined(self, params: CategoricalParams, rows: Array) -> bool:
+        values = params.probabilities[:, 0]
+        estimated = (values > LEAST).any(axis=0) & (values > 0)
+        rarest = (rows[:, None] * values)[estimated].min()
+        return not self.smoothing or bool(rarest >= 2 * base.PSEUDO_COUNT)
 
     def log_prior(self, params: CategoricalParams) -> Any:
-        return self.chances.log_prior(params.probabilities[..., 0, :])
+        values = params.probabilities[..., 0, :]
+        return self.rule(values > LEAST).log_prior(values)
 
     def n_parameters(self, params: CategoricalParams) -> int:
         return self.chances.n_parameters

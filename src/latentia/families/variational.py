@@ -13,8 +13,6 @@ from scipy.special import digamma, gammaln
 
 from latentia.data.batch import UNKNOWN, Batch
 from latentia.engine import Array
-from latentia.families import heaps
-from latentia.families.flaws import Flaw
 from latentia.families.fused import FusedGaussian, GaussianParams
 from latentia.families.priors import GaussianPrior
 from latentia.kernels.gaussian import Moments
@@ -47,14 +45,10 @@ class PosteriorParams(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class VariationalGaussian(FusedGaussian):
-    """For the structures VVV, EEE, VVI and VII. Each row adds `ridge` to the scatter's diagonal.
-
-    `evidence` is a sample of the training rows, in which `flaws` looks for repeated values.
-    """
+    """For the structures VVV, EEE, VVI and VII. Each row adds `ridge` to the scatter's diagonal."""
 
     conjugate: NormalWishart = field(kw_only=True)
     ridge: float = field(default=0.0, kw_only=True)
-    evidence: Batch | None = field(default=None, kw_only=True)
 
     @property
     def monotone(self) -> bool:
@@ -121,17 +115,13 @@ class VariationalGaussian(FusedGaussian):
         mean_precision, spare_dof = np.exp(vector[..., -2]), np.exp(vector[..., -1])
         return self.posterior(gaussian, mean_precision, self.least_dof + spare_dof)
 
-    def flaws(self, params: Any, rows: Array, caution: float = 1) -> Array:
-        """The prior sees to small components, but equal values can still get one to themselves.
+    def raised(self, params: Any) -> Any:
+        """A posterior is as wide as its prior makes it."""
+        return params
 
-        Only the largest such component is flagged, or merging them would count as a cure.
-        """
-        flawed = self._collapsed(params, rows)
-        if self.evidence is not None:
-            flawed |= heaps.spikes(self, params, rows, self.evidence)
-        sizes = rows * flawed
-        largest = np.arange(rows.shape[-1]) == sizes.argmax(axis=-1, keepdims=True)
-        return Flaw.COLLAPSED * (largest & (sizes > IN_USE))
+    def degenerate(self, params: Any, rows: Array) -> Array:
+        """None: the prior sees to small components."""
+        return np.zeros(rows.shape, bool)
 
     def _gammas(self, dof: Array) -> tuple[Array, Array]:
         """The shapes (..., K, m) and rate of the gamma variables that make up a precision.

@@ -35,8 +35,7 @@ class GaussianStates(Gaussian):
     def bind(self, block: Block) -> Self:
         bound = super().bind(block)
         conjugate: Any = self.conjugate
-        sample = Batch(block.rows, bool(np.isnan(block.rows).any()), block.weights)
-        bound.core = VariationalGaussian(**vars(bound.core), conjugate=conjugate, evidence=sample)
+        bound.core = VariationalGaussian(**vars(bound.core), conjugate=conjugate)
         return bound
 
     def log_prob(self, params: Any, X: Array) -> Array:

@@ -26,6 +26,7 @@ class Settings:
     n_threads: int | None = None
     callback: Callable[[int, Step], object] | None = None
     journal: Journal | None = None
+    exhaustive: bool = True  # does a search pursue gains that new rows would not show?
 
 
 class Entrant(NamedTuple):
@@ -37,25 +38,30 @@ class Entrant(NamedTuple):
 
 @dataclass(frozen=True)
 class Result:
+    model: Any
     fit: Fit[Any]
-    flaws: Array
+    degenerate: Array  # for each component
     memo: Any = None  # what the last E-step noted of the rows, if they are in memory
 
     @property
     def rank(self) -> tuple[bool, int, float]:
         """Smaller is better: sound fits first, and among those the likeliest."""
         failed = not math.isfinite(self.fit.objective)
-        return failed, int(np.count_nonzero(self.flaws)), -self.fit.objective
+        return failed, int(np.count_nonzero(self.degenerate)), -self.fit.objective
+
+    @property
+    def is_sound(self) -> bool:
+        return self.rank[:2] == (False, 0)
 
     def beats(self, other: "Result", margin: float) -> bool:
         return (*self.rank[:2], self.rank[2] + margin) < other.rank
 
-    def sorted(self, model: Searchable, first: int) -> "Result":
+    def sorted(self, first: int) -> "Result":
         """With the components from `first` on in their canonical order."""
-        order = model.order(self.fit.params)
+        order = self.model.order(self.fit.params)
         order = np.concatenate([np.arange(first), order[order >= first]])
-        fit = replace(self.fit, params=model.permute(self.fit.params, order))
-        return Result(fit, self.flaws[order])
+        fit = replace(self.fit, params=self.model.permute(self.fit.params, order))
+        return Result(self.model, fit, self.degenerate[order])
 
 
 def climb(
@@ -86,9 +92,35 @@ def climb(
             max_iter=settings.max_iter - len(entrant.history),
             callback=settings.callback,
         )
-    flaws = model.flaws(fit.params, rows, n_rows)
-    status = Status.DEGENERATE if flaws.any() else fit.status
-    history = np.concatenate([entrant.history, fit.history])
-    return Result(
-        replace(fit, history=history, status=status), flaws, None if settings.journal else memo
-    )
+    degenerate = model.degenerate(fit.params, n_rows)
+    status = Status.DEGENERATE if degenerate.any() else fit.status
+    fit = replace(fit, history=np.concatenate([entrant.history, fit.history]), status=status)
+    return Result(model, fit, degenerate, None if settings.journal else memo)
+
+
+def conclude(
+    model: Searchable, rows: Rows, n_rows: float, entrant: Entrant, settings: Settings
+) -> Result:
+    """`climb`, but without the default shrinkage wherever the rows determine the fit.
+
+    The shrinkage is a penalty, so dropping it never lowers the objective in the history.
+    """
+    model = model.for_rows(n_rows, rows.total_weight)
+    if model.plain is None:
+        return climb(model, rows, n_rows, entrant, settings)
+    result = None
+    if len(entrant.history) >= settings.max_iter or not model.is_determined(entrant.params, n_rows):
+        result = climb(model, rows, n_rows, entrant, settings)
+        if not (result.fit.status is Status.CONVERGED and _is_determined(model, result, n_rows)):
+            return result
+        entrant = Entrant(result.fit.params, result.fit.history)
+    plain = climb(model.plain, rows, n_rows, entrant, settings)
+    if _is_determined(model, plain, n_rows) and (
+        not result or plain.fit.status is Status.CONVERGED
+    ):
+        return plain
+    return result or climb(model, rows, n_rows, entrant, settings)
+
+
+def _is_determined(model: Searchable, result: Result, n_rows: float) -> bool:
+    return result.is_sound and model.is_determined(result.fit.params, n_rows)

@@ -4,12 +4,43 @@ import math
 from functools import partial
 from typing import Any
 
+from latentia.data.batch import Batch
 from latentia.data.rows import Passes, count_rows
+from latentia.engine import Array
 from latentia.models.latent import Latent
 
 
 def log_likelihood(model: Latent, params: Any, data: Passes) -> float:
-    return data.sum(partial(model.log_likelihood, params))
+    """Less the penalties of any rows that break a relation of the training data."""
+    return data.sum(partial(_log_likelihood, model, params))
+
+
+def log_densities(model: Latent, params: Any, batch: Batch) -> Array:
+    """The same for each row."""
+    densities = model.log_density(params, batch)
+    return densities if batch.penalties is None else densities - batch.penalties
+
+
+def lowest_log_density(model: Latent, params: Any, data: Passes) -> float:
+    return min(data.collect(partial(_lowest, model, params)))
+
+
+def _log_likelihood(model: Latent, params: Any, batch: Batch) -> float:
+    return model.log_likelihood(params, batch) - batch.total_penalty()
+
+
+def _lowest(model: Latent, params: Any, batch: Batch) -> float:
+    return float(model.log_density(params, batch)[batch.row_weights() > 0].min(initial=math.inf))
+
+
+def bounded_log_likelihood(model: Latent, params: Any, data: Passes, own: float) -> float:
+    """The log-likelihood, which is `own`, with no component narrower than the rounding allows.
+
+    One component, or a run of textbook iterations, has no such floor. Without it, they would beat
+    other fits by what they earn from repeated values.
+    """
+    bounded = model.bounded(params)
+    return own if bounded is params else log_likelihood(model, bounded, data)
 
 
 def penalised(
@@ -24,7 +55,8 @@ def information(
     name: str, model: Latent, params: Any, data: Passes, log_likelihood: float
 ) -> float:
     """AIC, BIC, or ICL (Biernacki, Celeux and Govaert, 2000) with each row in its best class."""
+    log_likelihood = bounded_log_likelihood(model, params, data, log_likelihood)
     if name == "icl":
-        log_likelihood = data.sum(partial(model.classified_log_likelihood, params))
+        log_likelihood = data.sum(partial(model.classified_log_likelihood, model.bounded(params)))
     sizes = count_rows(data.batch), data.batch.total_weight
     return penalised(name, log_likelihood, model.n_parameters(params), *sizes)

@@ -10,15 +10,14 @@ from latentia.data import sampling
 from latentia.data.batch import Batch
 from latentia.data.rows import Rows, passes
 from latentia.data.sampling import Sample
-from latentia.engine import trees
-from latentia.models.climbing import Entrant, Result, Settings, climb
+from latentia.engine import Status, trees
+from latentia.models import policy
+from latentia.models.climbing import Entrant, Result, Settings, climb, conclude
 from latentia.models.protocols import Searchable
 from latentia.models.search import Search
 from latentia.models.sequence_search import starts_for
 
-_GROWTH = 6  # from one sample to the next
 _MOST_SHARES = 1 << 22  # responsibilities, for one start on the largest sample
-_TAIL = 256  # worst-explained rows that join the sample when looking for a missed cluster
 
 
 class Outcome(NamedTuple):
@@ -31,16 +30,19 @@ def from_starts(
     model: Searchable, table: Rows, n_rows: float, stack: Any, settings: Settings
 ) -> Outcome:
     """Run each start to its end on every row, and keep the best."""
-    results = (
-        climb(model, table, n_rows, Entrant(trees.take(stack, index)), settings)
-        for index in range(len(stack[0]))
-    )
+    entrants = [Entrant(trees.take(stack, index)) for index in range(len(stack[0]))]
+    if len(entrants) == 1:
+        return Outcome(conclude(model, table, n_rows, entrants[0], settings))
+    model = model.for_rows(n_rows, table.total_weight)
+    results = (climb(model, table, n_rows, entrant, settings) for entrant in entrants)
     best = next(results)
     endings = [best.fit.objective]
     for result in results:
         endings.append(result.fit.objective)
         best = min(best, result, key=lambda result: result.rank)
     top = best.fit.objective
+    if model.plain and best.fit.status is Status.CONVERGED:
+        best = conclude(model, table, n_rows, Entrant(best.fit.params, best.fit.history), settings)
     return Outcome(best, len(endings), sum(abs(end - top) <= model.margin(top) for end in endings))
 
 
@@ -49,14 +51,17 @@ def from_search(search: Search, table: Rows) -> Outcome:
     settled = not _needs_more_rows(search)
     while not settled:
         search, settled = _on_more_rows(search, table)
-    best = search.best
-    if search.rough:
+    best, sample = search.best, search.starts.sample
+    if not sample.whole or (search.settings.exhaustive and not search.exhaustive):
         best = _climb(search, table, search.model.loosen(best.fit.params))
-        for _ in range(search.model.k - 1):
-            challenger = _challenge(search, table, best)
-            if challenger is None:
-                break
-            best = challenger
+    elif not search.exhaustive:
+        entrant = Entrant(best.fit.params, best.fit.history)
+        best = conclude(search.model, sample.batch, sample.n_rows, entrant, search.settings)
+        best = replace(best, memo=None)  # it is of the sample's rows
+    for _ in range(0 if search.exhaustive else search.model.k - 1):
+        if (challenger := _challenge(search, table, best)) is None:
+            break
+        best = challenger
     return Outcome(best, len(search.endings), search.n_best)
 
 
@@ -64,12 +69,12 @@ def _on_more_rows(search: Search, table: Rows) -> tuple[Search, bool]:
     """The search carried to a larger sample, and whether that is large enough."""
     model = search.model
     hints = [trees.take(model.loosen(result.fit.params), None) for result in search.results[:2]]
-    sample = sampling.draw(table, int(_GROWTH * search.starts.sample.n_rows))
+    sample = sampling.draw(table, int(policy.GROWTH * search.starts.sample.n_rows))
     larger, doubted = replace(search, starts=starts_for(sample, model)), None
-    if larger.rough:  # the best fit may have been right, and only short of evidence
-        larger.race(hints.pop(0), finalists=1)
+    if not larger.exhaustive:  # the best fit may have been right, and only short of evidence
+        larger.race(hints.pop(0))
         doubted = larger.best
-        if larger.can_move(doubted) and not doubted.flaws.any() and larger.is_conclusive():
+        if larger.can_move(doubted) and doubted.is_sound and larger.is_conclusive():
             larger.endings = [
                 end + doubted.fit.objective - search.best.fit.objective for end in search.endings
             ]
@@ -82,12 +87,13 @@ def _climb(search: Search, table: Rows, params: Any, iterations: int | None = No
     settings = search.settings
     if iterations is not None:
         settings = replace(settings, max_iter=min(iterations, settings.max_iter), callback=None)
-    return climb(search.model, table, search.starts.sample.table_rows, Entrant(params), settings)
+    n_rows = search.starts.sample.table_rows
+    return conclude(search.model, table, n_rows, Entrant(params), settings)
 
 
 def _needs_more_rows(search: Search, doubted: Result | None = None) -> bool:
     sample = search.starts.sample
-    size = min(_GROWTH * sample.n_rows, sample.table_rows)
+    size = min(policy.GROWTH * sample.n_rows, sample.table_rows)
     affordable = size * max(search.model.k, 16) <= _MOST_SHARES
     if sample.whole or not affordable or not search.can_move(search.best):
         return False
@@ -120,7 +126,7 @@ def with_outliers(
     data = passes(table, model.row_cost, n_threads)
     tail = sampling.concatenate(data.collect(partial(_worst, model, params)))
     tail = tail.rows(tail.row_weights() > 0)
-    tail = tail.rows(np.sort(model.log_density(params, tail).argsort()[:_TAIL]))
+    tail = tail.rows(np.sort(model.log_density(params, tail).argsort()[: policy.TAIL]))
     lows, usual = model.log_density(params, tail), model.log_density(params, sample.batch)
     # Under the model, the worst of n rows is about log(n) / log(100) as far down as the worst 1%.
     rare, median = np.quantile(usual, [0.01, 0.5])
@@ -133,4 +139,6 @@ def _worst(model: Searchable, params: Any, chunk: Batch) -> Batch:
     densities = model.log_density(params, chunk)
     if chunk.weights is not None:
         densities[chunk.weights == 0] = np.inf
-    return chunk.rows(np.sort(densities.argpartition(min(_TAIL, len(densities) - 1))[:_TAIL]))
+    return chunk.rows(
+        np.sort(densities.argpartition(min(policy.TAIL, len(densities) - 1))[: policy.TAIL])
+    )

@@ -11,12 +11,13 @@ from scipy.special import logsumexp
 
 from latentia.data.batch import BEGINS, FOLLOWS, Batch
 from latentia.engine import Array, Data, trees
+from latentia.families.categorical import MOST_INDICATORS
 from latentia.families.chances import Chances
 from latentia.families.product import Product
 from latentia.kernels import chains, paths
 from latentia.kernels.compiler import plain
 from latentia.kernels.gaussian import Outputs
-from latentia.models import markov
+from latentia.models import contexts, markov
 from latentia.models.complete import CompleteChain
 from latentia.models.latent import Latent
 
@@ -48,6 +49,8 @@ class HMM(CompleteChain, Latent):
     start: Chances
     transitions: Chances
     most_rows: float = np.inf
+    plain: "HMM | None" = None
+    row_weight: float = 1.0
 
     @property
     def row_cost(self) -> float:
@@ -57,9 +60,19 @@ class HMM(CompleteChain, Latent):
         chain = self.start.n_parameters + self.transitions.n_parameters
         return chain + self.family.n_parameters(params.components)
 
-    def with_prior(self, rows: float) -> "HMM":
-        """With conjugate priors on the emissions, worth so many `rows` to each state."""
-        return replace(self, family=self.family.with_prior(rows, self.k)) if rows else self
+    def with_prior(self, rows: float | str) -> "HMM":
+        """As for a mixture, on the emissions alone."""
+        if not rows or isinstance(rows, str):
+            return self
+        return replace(self, family=self.family.with_prior(rows, self.k))
+
+    def embed(self, X: Array) -> Array:
+        """`X` has steps in time order, which say which symbols of a large alphabet go together."""
+        levels = np.concatenate([family.block.levels for family in self.family.families])
+        large = X.T[levels > MOST_INDICATORS]
+        return np.hstack(
+            [*(contexts.coordinates(own, self.k - 1) for own in large), super().embed(X)]
+        )
 
     def log_prior(self, params: HMMParams) -> Any:
         chain = self.start.log_prior(params.start) + self.transitions.log_prior(params.transitions)

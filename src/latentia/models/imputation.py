@@ -120,6 +120,6 @@ def resampled(
     settings = Settings(tol=0.05 / tables.n_rows, n_threads=n_threads)
     for _ in range(_TRIES):
         result = climb(model, tables.draw(rng), tables.n_rows, Entrant(params), settings)
-        if result.rank[:2] == (False, 0):
+        if result.is_sound:
             break
     return params if result.rank[0] else result.fit.params

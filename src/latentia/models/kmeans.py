@@ -9,7 +9,6 @@ import numpy as np
 from latentia.data.batch import Batch
 from latentia.data.columns import Columns
 from latentia.data.pile import Pile
-from latentia.data.rows import Rows
 from latentia.engine import Array, Data
 from latentia.kernels import nearest
 
@@ -40,7 +39,7 @@ class KMeans:
     k: int
     columns: Columns
     least_move: float = 0.0
-    rows_needed, owners = 1, None
+    rows_needed, fewest_rows, owners, plain = 1, 1, None, None
 
     @property
     def n_states(self) -> int:
@@ -116,9 +115,15 @@ class KMeans:
     def embed(self, X: Array) -> Array:
         return np.nan_to_num((X - self.columns.centre) / self.columns.scale.max(), copy=False)
 
-    def flaws(self, params: Centres, batch: Rows, n_rows: float, caution: float = 1) -> Array:
+    def for_rows(self, n_rows: float, total_weight: float) -> "KMeans":
+        return self
+
+    def is_determined(self, params: Centres, n_rows: float) -> bool:
+        return True
+
+    def degenerate(self, params: Centres, n_rows: float) -> Array:
         """None: the inertia is bounded, and an empty cluster is moved."""
-        return np.zeros(params.points.shape[:-1], int)
+        return np.zeros(params.points.shape[:-1], bool)
 
     def order(self, params: Centres) -> Array:
         return np.lexsort(params.points.T[::-1])

@@ -1,17 +1,16 @@
 """What mixtures and hidden Markov models share: a family, and a hidden component for each row."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
 from latentia.data.batch import Batch
 from latentia.data.rows import Rows
 from latentia.data.sampling import thin
-from latentia.engine import Array, trees
-from latentia.families.flaws import Flaw
-
-_SAME_MAXIMUM = 0.05  # nats
+from latentia.engine import Array
+from latentia.models import policy
 
 
 class Latent(ABC):
@@ -20,6 +19,8 @@ class Latent(ABC):
     family: Any
     k: int
     most_rows: float  # that the table is worth when sizes are judged
+    plain: Any  # with the default shrinkage, the same model without it; otherwise None
+    row_weight: float  # of each of the shrinkage's rows
 
     @abstractmethod
     def n_parameters(self, params: Any) -> int: ...
@@ -27,6 +28,10 @@ class Latent(ABC):
     @abstractmethod
     def posterior(self, params: Any, batch: Batch) -> Array:
         """Responsibilities (n, n_states)."""
+
+    @abstractmethod
+    def log_density(self, params: Any, batch: Batch) -> Array:
+        """Of each row by itself."""
 
     @abstractmethod
     def classify(self, params: Any, batch: Batch) -> Array:
@@ -59,11 +64,37 @@ class Latent(ABC):
     def rows_needed(self) -> int:
         return self.family.rows_needed
 
+    @property
+    def fewest_rows(self) -> int:
+        return self.family.fewest_rows
+
+    def shrunk(self, row_weight: float = 1.0) -> Self:
+        """With the shrinkage of ``prior="auto"``, if some family has any."""
+        plain: Any = self.plain or self
+        family = plain.family.shrunk(self.k, row_weight)
+        if family is plain.family:
+            return plain
+        return replace(plain, family=family, plain=plain, row_weight=row_weight)
+
+    def for_rows(self, n_rows: float, total_weight: float) -> Self:
+        """With any shrinkage counted in these rows, whatever their weights."""
+        row_weight = total_weight / min(n_rows, self.most_rows)
+        return self.shrunk(row_weight) if self.plain and row_weight != self.row_weight else self
+
+    def is_determined(self, params: Any, n_rows: float) -> bool:
+        """Has every component so many rows that it needs no shrinkage?"""
+        return self.family.is_determined(params.components, self._rows(params, n_rows))
+
+    def bounded(self, params: Any) -> Any:
+        """`params` itself, unless a component is narrower than the columns' rounding allows."""
+        components = self.family.bounded(params.components)
+        return params if components is params.components else params._replace(components=components)
+
     def log_prior(self, params: Any) -> Any:
         return self.family.log_prior(params.components)
 
     def margin(self, objective: float) -> float:
-        return _SAME_MAXIMUM
+        return policy.SAME_MAXIMUM
 
     def chance(self, params: Any, objective: float) -> float:
         return 10 + 1.25 * self.n_parameters(params) / self.k
@@ -81,18 +112,13 @@ class Latent(ABC):
         """The canonical order of the components."""
         return self.family.order(params.components)
 
-    def flaws(self, params: Any, batch: Rows, n_rows: float, caution: float = 1) -> Array:
-        """A `Flaw` for each component."""
-        rows = params.weights[..., : self.k] * min(n_rows, self.most_rows)
+    def degenerate(self, params: Any, n_rows: float) -> Array:
+        """Which components have too few rows."""
         with np.errstate(all="ignore"):  # a failed start has NaN parameters
-            flaws = self.family.flaws(params.components, rows, caution)
-            # A real cluster that lacks a column collapses on any stray value there, and must not
-            # lose to a wrong partition for that.
-            for start in np.ndindex(flaws.shape[:-1]) if batch.has_holes else ():
-                if (collapsed := flaws[start] == Flaw.COLLAPSED).any():
-                    own = trees.take(params, start) if start else params
-                    flaws[start][collapsed & self.unobserved(own, batch).any(axis=1)] = Flaw.NONE
-        return flaws
+            return self.family.degenerate(params.components, self._rows(params, n_rows))
+
+    def _rows(self, params: Any, n_rows: float) -> Array:
+        return params.weights[..., : self.k] * min(n_rows, self.most_rows)
 
     def unobserved(self, params: Any, rows: Rows) -> Array:
         """(K, d): where a component of some size has next to no values in a column."""

@@ -39,10 +39,12 @@ class Mixture(CompleteMixture, Latent):
     fixed_weights: Array | None = None
     most_rows: float = np.inf
     prior_rows: float = 0.0  # that a Dirichlet prior lends each weight
+    plain: "Mixture | None" = None
+    row_weight: float = 1.0
 
-    def with_prior(self, rows: float) -> "Mixture":
-        """With conjugate priors that are worth so many `rows` to each component."""
-        if not rows:
+    def with_prior(self, rows: float | str) -> "Mixture":
+        """With conjugate priors worth so many `rows` to each component. "auto" is `shrunk`."""
+        if not rows or isinstance(rows, str):
             return self
         return replace(self, family=self.family.with_prior(rows, self.k), prior_rows=rows)
 

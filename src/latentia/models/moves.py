@@ -52,7 +52,7 @@ class Moves:
 
     def rescue(self, count: int) -> Array:
         """The same, always to the rows that are explained worst."""
-        return self._grow(*self._dissolve(count), [self._at_outlier])
+        return self._grow(*self._dissolve(count), [self._beyond_outlier, self._at_outlier])
 
     def extend(self, count: int) -> Array:
         """Responsibilities (count, k + 1, rows), each with a component added."""
@@ -166,8 +166,18 @@ class Moves:
         return self._around(proposal, partitions.pick(self.starts.weights, self.rng)[0])
 
     def _at_outlier(self, proposal: Array, donor: int) -> Array:
-        rank = int(len(self.worst_first) ** (0.7 * self.rng.random() ** 2)) - 1
-        return self._around(proposal, self.worst_first[rank])
+        return self._around(proposal, self._outlier())
+
+    def _beyond_outlier(self, proposal: Array, donor: int) -> Array:
+        """Take the rows that are nearer to an outlier than to its component's centre."""
+        row = self._outlier()
+        frame = self._frame(int(self.posterior[:, row].argmax()))
+        taken = 1.0 * (2 * frame @ frame[row] > frame[row] @ frame[row])
+        proposal *= 1 - taken
+        return taken
+
+    def _outlier(self) -> int:
+        return self.worst_first[int(len(self.worst_first) ** (0.7 * self.rng.random() ** 2)) - 1]
 
     def _around(self, proposal: Array, row: int) -> Array:
         """Take this row's neighbours, few or many, from all components."""

@@ -12,7 +12,6 @@ import numpy as np
 from latentia.data.columns import Columns
 from latentia.data.sampling import Sample
 from latentia.engine import Array, trees
-from latentia.families.base import finest_variance
 from latentia.families.fused import FusedGaussian
 from latentia.families.structures import Structure
 from latentia.kernels.matrices import factor
@@ -49,7 +48,7 @@ def measure(sample: Sample, columns: Columns, structure: Structure, k: int) -> Y
         own = _own_covariances(search, replace(family, structure=structure))
         spreads, shares = own or (spreads, shares)
     centre = weights @ components.means
-    offsets, finest = components.means - centre, finest_variance(columns)
+    offsets, finest = components.means - centre, columns.floor
     # Precisions are averaged: a prior that is too narrow costs little, but a wide one blurs.
     if diagonal:
         least = finest.min() if structure.shape == "I" else finest
@@ -99,5 +98,5 @@ def _own_covariances(pooled: Search, family: FusedGaussian) -> tuple[Array, Arra
     search.finish(Entrant(trees.take(start, 0)))
     weights, components = search.best.fit.params
     rows = weights * search.starts.sample.n_rows
-    trusted = (search.best.flaws == 0) & (rows > max(_PLENTY * family.rows_needed, _FEWEST_TRUSTED))
+    trusted = ~search.best.degenerate & (rows > max(_PLENTY * family.rows_needed, _FEWEST_TRUSTED))
     return (components.covariances[trusted], rows[trusted]) if trusted.any() else None

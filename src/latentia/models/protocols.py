@@ -1,15 +1,14 @@
 """What the search asks of a model, beyond its E-step and M-step."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from latentia.data.batch import Batch
-from latentia.data.rows import Rows
 from latentia.engine import Array, Data, Model
 
 
 class Searchable(Model[Any, Any], Protocol):
-    """Parameters are tuples of arrays. The steps, `estimate` and `flaws` also take a stack of
+    """Parameters are tuples of arrays. The steps, `estimate` and `degenerate` also take a stack of
     starts: the same tuples with a leading axis on every array.
     """
 
@@ -28,6 +27,14 @@ class Searchable(Model[Any, Any], Protocol):
     @property
     def rows_needed(self) -> int:
         """The fewest rows from which a component can be estimated."""
+
+    @property
+    def fewest_rows(self) -> int:
+        """The same, given any shrinkage."""
+
+    @property
+    def plain(self) -> "Searchable | None":
+        """If the model has the default shrinkage, the same model without it."""
 
     @property
     def owners(self) -> Array | None:
@@ -53,8 +60,14 @@ class Searchable(Model[Any, Any], Protocol):
     ) -> Any:
         """The M-step for given responsibilities, which `posterior` returns as (*stack, k, n)."""
 
-    def flaws(self, params: Any, batch: Rows, n_rows: float, caution: float = 1) -> Array:
-        """A `Flaw` for each component. `caution` widens what counts as a handful of rows."""
+    def for_rows(self, n_rows: float, total_weight: float) -> Self:
+        """With any shrinkage counted in these rows, whatever their weights."""
+
+    def is_determined(self, params: Any, n_rows: float) -> bool:
+        """Has every component so many rows that it needs no shrinkage?"""
+
+    def degenerate(self, params: Any, n_rows: float) -> Array:
+        """Which components have too few rows."""
 
     def posterior(self, params: Any, batch: Batch) -> Array:
         """Responsibilities (n, n_states)."""

@@ -23,7 +23,6 @@ from latentia.models.search import Search
 from latentia.models.sequence_search import moves_for, starts_for
 
 _SIZES = 8  # numbers of components among the fresh starts
-_SHORT_LEG, _LONG_LEG = 4, 7  # iterations
 
 
 @dataclass(eq=False)
@@ -61,7 +60,7 @@ class PruningSearch(Search):
             return self.starts.from_labels(size)[:count]
         return self.starts.draw(size, count, self.rng, recipe)
 
-    def _race_moves(self, count: int, brief: bool) -> None:
+    def _race_moves(self, count: int) -> None:
         while self._pruned is None or self.best.beats(self._pruned, self.margin(0)):
             self._pruned = self.best
             self._prune(count)
@@ -69,12 +68,12 @@ class PruningSearch(Search):
         spare = np.setdiff1d(np.arange(self.model.k), used)[:1]
         proposals = [(np.append(used, spare), moves.extend)] if len(spare) else []
         if len(used) > max(self.starts.n_classes, 1):
-            proposals.append((used, moves.resplit if self.rough else moves.relocate))
-            proposals += [] if self.rough else [(used, moves.shake)]
+            proposals.append((used, moves.relocate if self.exhaustive else moves.resplit))
+            proposals += [(used, moves.shake)] if self.exhaustive else []
         if proposals:
             each = max(count // len(proposals), 2)
             stacks = (self._build_among(places, draw, each) for places, draw in proposals)
-            self.race(*stacks, leg=_SHORT_LEG if brief or self.rough else _LONG_LEG, finalists=1)
+            self.race(*stacks, finalists=1)
 
     def _prune(self, count: int) -> None:
         """Race fits that each lack one of the components in use."""

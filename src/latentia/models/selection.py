@@ -15,7 +15,7 @@ from latentia.data import threads
 from latentia.data.rows import Rows
 from latentia.engine import Array, Status
 from latentia.models import fitting
-from latentia.models.climbing import Entrant, Result, climb
+from latentia.models.climbing import Entrant, Result, conclude
 from latentia.models.search import Search
 
 _QUICK_TOL, _QUICK_GAIN = 1e-4, 0.5  # nats that a quick fit may leave: per row, or in all
@@ -103,11 +103,12 @@ class Grid:
         own = candidate.search
         tol = max(own.settings.tol, _QUICK_TOL, _QUICK_GAIN / own.starts.sample.table_rows)
         search = replace(own, settings=replace(own.settings, tol=tol))
-        search.endings += search.race(*stacks, leg=1, finalists=1)
+        search.endings += search.race(*stacks, iterations=1, finalists=1)
+        # Scores are compared, so each comes from all rows, with shrinkage only if it is needed.
         result, sample = search.best, search.starts.sample
-        if not sample.whole:
-            start = Entrant(result.fit.params)
-            result = climb(search.model, self.table, sample.table_rows, start, search.settings)
+        if not sample.whole or search.model.plain:
+            rows, start = sample.batch if sample.whole else self.table, Entrant(result.fit.params)
+            result = conclude(search.model, rows, sample.table_rows, start, search.settings)
         candidate.outcome = fitting.Outcome(result, len(search.endings), search.n_best)
         candidate.score = self.score(candidate)
 

@@ -9,13 +9,12 @@ from latentia.data.batch import UNKNOWN, Batch
 from latentia.data.columns import Columns
 from latentia.data.sampling import Sample
 from latentia.engine import Array
-from latentia.models import breathing, partitions
+from latentia.models import breathing, partitions, policy
 from latentia.models.kmeans import KMeans
 from latentia.models.partitions import Points
 from latentia.models.protocols import Searchable
 
 RECIPES = ("auto", "kmeans", "k-means++", "random", "random_from_data")
-MANY = 12  # components, from which no random start is likely to be free of faults
 _WIDEST_TO_WHITEN = 64
 _MOST_DISTANCES = 1 << 22
 _FAR = 8  # scales from the median
@@ -51,18 +50,38 @@ class Starts:
         weights = self.points.weights
         return Points(partitions.whiten(self.points.coordinates, weights), weights)
 
+    @cached_property
+    def ranged(self) -> Points:
+        """Each column spans 1, so one that is nearly constant stays small."""
+        coordinates, weights = self.points.coordinates, self.points.weights
+        spans = np.ptp(coordinates[weights > 0] if weights.any() else coordinates, axis=0)
+        return Points(coordinates / np.where(spans > 0, spans, 1), weights)
+
+    @cached_property
+    def raw(self) -> Points:
+        """The columns in their own units, as scikit-learn measures distances."""
+        X, weights = self.sample.batch.X, self.points.weights
+        centred = np.nan_to_num(X - np.nanmedian(X, axis=0))
+        return Points(centred / (np.abs(centred).max() or 1), weights)
+
+    def views(self) -> list[Points]:
+        """Unit-free coordinates, of which each shows some kind of cluster best."""
+        return [self.points, self.whitened, self.ranged]
+
     def draw(self, k: int, count: int, rng: np.random.Generator, recipe: str = "auto") -> Array:
         if recipe == "random":
             shares = rng.random((count, k, len(self.weights)))
             return self._fresh(shares / shares.sum(axis=1, keepdims=True))
         if recipe == "auto":
-            # Half standardised and half whitened; a quarter of each seeded without k-means++.
-            views = [(self.points, count - count // 2), (self.whitened, count // 2)]
-            found = [self._seed(view, k, np.arange(n) % 4 < 3, rng) for view, n in views if n]
+            views = self.views()
+            sizes = np.bincount(np.arange(count) % len(views))
+            found = [
+                self._clustered(view, k, n, rng) for view, n in zip(views, sizes, strict=False)
+            ]
             labels = np.concatenate(found)
         else:
             spread = np.full(count, recipe != "random_from_data")
-            labels = self._seed(self.points, k, spread, rng, greedy=True)
+            labels = self._seed(self.raw, k, spread, rng, greedy=True)
         if recipe == "kmeans" and not self.n_classes:
             labels = np.stack([self._lloyd(start, k) for start in labels])
         return self._fresh(partitions.one_hot(labels, k))
@@ -119,6 +138,13 @@ class Starts:
     def _fresh(self, shares: Array) -> Array:
         return self.keep_labels(shares * (self.points.weights > 0))
 
+    def _clustered(self, points: Points, k: int, count: int, rng: np.random.Generator) -> Array:
+        """Labels from k-means++ and a few of Lloyd's iterations, which would forget known ones."""
+        labels = self._seed(points, k, np.arange(count) % 4 < 3, rng)
+        for _ in range(0 if self.n_classes else policy.LLOYD_ITERATIONS):
+            labels = points.distances(points.means(labels, k)).argmin(axis=1)
+        return labels
+
     def _seed(
         self, points: Points, k: int, spread: Array, rng: np.random.Generator, greedy: bool = False
     ) -> Array:
@@ -139,8 +165,8 @@ class Starts:
         return labels
 
     def _lloyd(self, labels: Array, k: int) -> Array:
-        d = self.points.coordinates.shape[1]
-        model = KMeans(k, Columns.plain(np.zeros(d), 1.0))
-        batch = model.with_memo(Batch(self.points.coordinates, weights=self.points.weights))
-        engine.fit(model, batch, model.start(self.points.means(labels, k)), method=engine.EM())
+        points = self.raw
+        model = KMeans(k, Columns.plain(np.zeros(points.coordinates.shape[1]), 1.0))
+        batch = model.with_memo(Batch(points.coordinates, weights=points.weights))
+        engine.fit(model, batch, model.start(points.means(labels, k)), method=engine.EM())
         return model.assigned(batch)

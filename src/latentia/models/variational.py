@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentia.data.batch import Batch
-from latentia.data.rows import Rows
 from latentia.engine import Array, trees
 from latentia.families.dirichlet import FiniteWeights, StickWeights, largest_first
 from latentia.families.predictive import PredictiveGaussian
@@ -59,11 +58,6 @@ class VariationalMixture(Mixture):
         counts = np.expm1(np.maximum(vector[..., : self.k], 0))
         rest = vector[..., self.k :].reshape(*counts.shape, -1)
         return self.params(counts, self.family.from_vector(rest, like.components))
-
-    def flaws(self, params: Any, batch: Rows, n_rows: float, caution: float = 1) -> Array:
-        # The posterior mean of an empty component's weight can be worth a row.
-        held = params._replace(weights=params.counts / params.counts.sum(axis=-1, keepdims=True))
-        return super().flaws(held, batch, n_rows, caution)
 
     def order(self, params: Any) -> Array:
         """Largest first, as the sticks are; equal ones by their means."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from latentia.estimators import summary
 from latentia.families.structures import Structure
-from latentia.models.criteria import penalised
 from latentia.plot.marginals import column_label
 from latentia.plot.rows import Rows
 from latentia.plot.view import View
@@ -78,7 +78,7 @@ def facts(view: View, rows: Rows) -> dict[str, str]:
         if view.variational:
             found["Evidence bound"] = f"{fitted.lower_bound_:,.1f}"
         else:
-            bic = penalised("bic", fitted.log_likelihood_, fitted.n_parameters_, *fitted._sizes)
+            bic = fitted._training_criterion("bic")
             found |= {"Parameters": f"{fitted.n_parameters_:,}", "BIC": f"{bic:,.1f}"}
     if hasattr(fitted, "status_"):
         found["Fit"] = _STATUSES.get(fitted.status_, str(fitted.status_))
@@ -105,13 +105,11 @@ def method(view: View, rows: Rows) -> list[str]:
 def candidates(view: View) -> dict[str, Any] | None:
     if (table := getattr(view.estimator, "selection_", None)) is None:
         return None
-    usable = table.filter(status="converged")[:, :3]
-    # Structures that are the same model here, as all are without measurements, are listed once.
-    distinct = usable.unique(usable.columns[::2], keep="first", maintain_order=True)
+    usable = summary.distinct_candidates(table).filter(status="converged")[:, :3]
     return {
         "criterion": usable.columns[2].upper(),
-        "structured": any(column.bells for column in view.columns.values()),
-        "rows": distinct[:_MOST_CANDIDATES].rows(),
+        "structured": not table["covariance_type"].has_nulls(),
+        "rows": usable[:_MOST_CANDIDATES].rows(),
     }
 
 
@@ -180,6 +178,7 @@ def _choice(view: View) -> list[str]:
         return [
             f"The number of {view.noun}s, {view.k}, was set in advance, not chosen by the data."
         ]
+    table = summary.distinct_candidates(table)
     criterion, sizes = table.columns[2], table["n_components"]
     tried = count(sizes.max(), view.noun)
     tried = tried if sizes.min() == sizes.max() else f"{sizes.min()} to {tried}"
@@ -212,6 +211,8 @@ def _fit(view: View, rows: Rows) -> list[str]:
             sentences.append("So a better one may exist, which another seed could find.")
     if getattr(fitted, "converged_", False):
         sentences.append(f"It converged after {count(fitted.n_iter_, 'iteration')}.")
+    if view.kind != "kmeans" and not view.variational and hasattr(fitted, "status_"):
+        sentences.append(f"The estimate is the {summary.estimate(fitted)}.")
     if rows.sequences is not None:
         sentences.append(f"The rows form {count(len(rows.sequences.lengths), 'sequence')}.")
     if rows.batch.labels is not None:

@@ -46,6 +46,8 @@ def write_encoded(
         described[name] = {"name": _name(name, values), "type": "category", "categories": listed}
     for name, reason in encoding.left_out.items():
         described[name] = {"name": _name(name, values), "type": "left_out", "reason": reason}
+        if isinstance(value := encoding.constants.get(name), str | int | float):
+            described[name]["value"] = values.write(value, f"Column {name!r}")
     library = "array" if encoding.library is None else encoding.library.value
     table = library if library in ("array", *_LIBRARIES) else "frame"
     return {"table": table, "columns": [described[name] for name in encoding.all_names]}
@@ -67,6 +69,7 @@ def _describe(layout: Layout, values: Values) -> dict[Any, dict[str, Any]]:
             "columns": [_name(names[parent], values) for parent in relation.parents],
             "slopes": relation.slopes,
             "variance": float(slack),
+            "tolerance": float(relation.tolerance),
         }
     return described
 
@@ -118,8 +121,11 @@ class Table:
                 if not slopes.all():
                     equals["slopes"].refuse("not be 0")
                 parents = np.array([earlier[source] for source in sources], np.intp)
-                relations.append(Relation(j, parents, slopes, equals["offset"].number()))
                 slack.append(equals["variance"].number(least=1e-250))
+                tolerance = 4 * slack[-1] ** 0.5 * (1 + len(sources))
+                if equals["tolerance"]:
+                    tolerance = equals["tolerance"].number(least=1e-250)
+                relations.append(Relation(j, parents, slopes, equals["offset"].number(), tolerance))
             earlier[name] = j
         if len(relations) == len(names):
             self.field.refuse("have a column to model")
@@ -129,10 +135,12 @@ class Table:
         return Columns(*np.array([self._yardsticks(name) for name in names]).T.copy())
 
     def encoding(self, blocks: list[tuple[Family, list[Any]]]) -> Encoding:
-        categories, left_out = {}, {}
+        categories, left_out, constants = {}, {}, {}
         for name, entry in self.entries.items():
             if self.types[name] == "left_out":
                 left_out[name] = entry["reason"].text()
+                if entry["value"]:
+                    (constants[name],) = self.values.read_labels([entry["value"]])
             elif self.types[name] == "category":
                 categories[name] = self.values.read_labels(entry["categories"].entries(least=1))
                 if len(categories[name]) > MOST_CATEGORIES:
@@ -140,7 +148,7 @@ class Table:
         placed = [*left_out, *(name for _, names in blocks for name in names)]
         if len(placed) != len(self.entries) or set(placed) != set(self.entries):
             self.field.refuse("each be in one block, or be left out")
-        return Encoding(blocks, categories, left_out, self.all_names, self._library())
+        return Encoding(blocks, categories, left_out, self.all_names, self._library(), constants)
 
     def _yardsticks(self, name: Any) -> list[float]:
         if self.types[name] == "category":

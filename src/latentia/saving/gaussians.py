@@ -1,6 +1,5 @@
 """Means and covariances, written as users see them and read back without changing a bit."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,8 +44,7 @@ def read_kept(
 
 def factored(family: FusedGaussian, means: Array, spreads: Array, field: Field) -> GaussianParams:
     """The floor is not applied again: that would move a covariance which rests on it."""
-    unfloored = replace(family, columns=family.columns._replace(floor=np.zeros(family.d)))
-    params = unfloored.params(np.ascontiguousarray(means), np.ascontiguousarray(spreads))
+    params = family.as_given(np.ascontiguousarray(means), np.ascontiguousarray(spreads))
     reach = (np.abs(means - family.columns.centre) + family.columns.scale)[..., None, :]
     distances = np.abs(params.whiten).reshape(*means.shape[:-1], -1, family.d) * reach
     if not (distances < _FURTHEST).all():

@@ -114,5 +114,5 @@ def adopt(
 ) -> None:
     column = values.read_labels([saved["sequence"]])[0] if saved["sequence"] else None
     training = replace(training, sequences=Sequences(None, np.ones(1, int), column=column))
-    estimator._adopt(model, params, training)
+    estimator._adopt(record.with_prior(model, estimator, saved), params, training)
     record.read(estimator, saved, model.k, values)

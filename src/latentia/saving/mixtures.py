@@ -54,7 +54,8 @@ def read_gaussian(estimator: Any, saved: Field, values: Values) -> None:
         fixed_means=components.means if "means" in fixed else None,
         fixed_covariances=components.covariances if "covariances" in fixed else None,
     )
-    model = Mixture(family, k, weights if "weights" in fixed else None).with_prior(estimator.prior)
+    model = Mixture(family, k, weights if "weights" in fixed else None)
+    model = record.with_prior(model, estimator, saved)
     record_columns(estimator, redundancy.n_columns, table.names)
     estimator._publish(model, MixtureParams(weights, components), redundancy)
     record.read(estimator, saved, k, values)
@@ -78,7 +79,8 @@ def read_mixture(estimator: Any, saved: Field, values: Values) -> None:
     families, components, training = blocks.read(saved, k, values)
     record.read(estimator, saved, k, values)
     product = Product(families, k, _owners(getattr(estimator, "classes_", np.zeros(0)), k))
-    model = Mixture(product, k, weights if fixed else None).with_prior(estimator.prior)
+    model = Mixture(product, k, weights if fixed else None)
+    model = record.with_prior(model, estimator, saved)
     estimator._adopt(model, MixtureParams(weights, components), training)
 
 

@@ -62,6 +62,12 @@ def write(estimator: Any, parameters: dict[str, Any], values: Values) -> dict[st
         "total_weight": float(total_weight),
         "notes": list(estimator._notes),
     } | write_run(estimator, values)
+    if estimator._bounded_log_likelihood != estimator.log_likelihood_:
+        fit["bounded_log_likelihood"] = float(estimator._bounded_log_likelihood)
+    if estimator._lowest_score is not None:
+        fit["lowest_score"] = float(estimator._lowest_score)
+    if (model := estimator._fitted()[0]).plain:
+        fit["shrinkage"] = {"row_weight": float(model.row_weight)}
     if hasattr(estimator, "selection_"):
         fit["selection"] = _write_selection(estimator.selection_)
     return {"parameters": parameters, "fit": fit}
@@ -77,10 +83,25 @@ def read(estimator: Any, saved: Field, k: int, values: Values) -> None:
     estimator._sizes = fit["effective_rows"].number(least=1), total
     estimator._notes = [note.text() for note in fit["notes"].entries()]
     estimator.log_likelihood_ = fit["log_likelihood"].number()
+    estimator._bounded_log_likelihood = (
+        fit["bounded_log_likelihood"] or fit["log_likelihood"]
+    ).number()
     estimator.lower_bound_ = fit["lower_bound"].number()
+    if fit["lowest_score"]:
+        estimator._lowest_score = fit["lowest_score"].number()
+    elif any(column["equals"] for column in saved["columns"].entries()):
+        # A training row's squared Mahalanobis distance is less than the number of rows.
+        estimator._lowest_score = estimator.log_likelihood_ / total - estimator._sizes[0]
     estimator.lower_bounds_ = list(estimator.history_ / total)
     if fit["selection"]:
         estimator.selection_ = _read_selection(fit["selection"])
+
+
+def with_prior(model: Any, estimator: Any, saved: Field) -> Any:
+    """The model, with the prior that its fit had."""
+    if saved["fit"] and (shrinkage := saved["fit"]["shrinkage"]):
+        return model.shrunk(shrinkage["row_weight"].number(1e-250, 1e250))
+    return model.with_prior(getattr(estimator, "prior", 0))
 
 
 def _read_classes(field: Field, k: int, values: Values) -> Array:
@@ -110,6 +131,6 @@ def _read_selection(field: Field) -> pl.DataFrame:
             row.refuse(f"have {len(schema)} entries")
         pairs = zip(cells, schema.values(), strict=True)
         rows.append([_READERS[kind](cell) if cell else None for cell, kind in pairs])
-        if rows[-1][5] == Status.CONVERGED and None in rows[-1]:
+        if rows[-1][5] == Status.CONVERGED and None in [rows[-1][0], *rows[-1][2:]]:
             row.refuse("have every entry, as the candidate converged")
     return pl.DataFrame(rows, schema, orient="row")

@@ -133,8 +133,7 @@ class SequenceEstimator(TableMethods):
     def _assemble(
         self, family: Product, start: Chances, transitions: Chances, most_rows: float
     ) -> HMM:
-        model = HMM(family, self.n_components, start, transitions, most_rows)
-        return model.with_prior(getattr(self, "prior", 0))
+        return HMM(family, self.n_components, start, transitions, most_rows)
 
     def _width(self) -> int | None:
         """The number of columns, if the kind of model decides it."""
@@ -205,7 +204,7 @@ class SequenceEstimator(TableMethods):
 
     def _arranged(self, given: Sequences, batch: Batch) -> Steps:
         model, params = self._fitted()
-        batch = given.arrange(self._redundancy.reduce(batch))
+        batch = given.arrange(self._reduced(given.cells, batch))
         return Steps(model, params, given, InMemory(batch, model.row_cost, self.n_threads))
 
     def _data(

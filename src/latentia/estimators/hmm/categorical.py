@@ -74,6 +74,7 @@ class CategoricalHMM(CountingHMM):
         params: str = "ste",
         init_params: str = "ste",
         implementation: str = "scaling",
+        prior: float | Literal["auto"] = "auto",
         n_init: int | Literal["auto"] = "auto",
         accelerate: bool = True,
         n_threads: int | None = None,
@@ -91,6 +92,7 @@ class CategoricalHMM(CountingHMM):
         self.params = params
         self.init_params = init_params
         self.implementation = implementation
+        self.prior = prior
         self.n_init = n_init
         self.accelerate = accelerate
         self.n_threads = n_threads

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval, Options, StrOptions
 
 from latentia.data.columns import Columns
 from latentia.data.redundancy import Redundancy
@@ -31,6 +31,7 @@ from latentia.models.hmm import HMM, HMMParams
 CLASSIC_CONSTRAINTS: dict[str, Any] = CHAIN_CONSTRAINTS | {
     "n_iter": [Interval(Integral, 0, None, closed="left")],
     "tol": [Real, None],
+    "prior": [StrOptions({"auto"}), Options(Real, {0})],
     "verbose": ["verbose"],
     "params": [str, list, tuple, set],
     "init_params": [str, list, tuple, set],
@@ -202,8 +203,10 @@ class ClassicHMM(SequenceMethods):
         bound = family.bind(self._model.family.families[0].block if same else block)
         model = self._assemble(Product((bound,), k), *self._chain(given), np.inf)
         shares = self._params.weights if same and self._model.k == k else np.full(k, 1 / k)
-        params = HMMParams(shares, (bound.from_given(k),), given["startprob_"], given["transmat_"])
+        components = (family.bind(block).from_given(k),)  # assigned values have no floor
+        params = HMMParams(shares, components, given["startprob_"], given["transmat_"])
         library = self._encoding.library if same else None
+        self._lowest_score = self._lowest_score if same else None
         self._keep(model, params, Encoding([(family, names)], {}, {}, names, library), redundancy)
 
     def _narrowed(self, given: dict[str, Array], redundancy: Redundancy) -> dict[str, Array]:

@@ -68,6 +68,7 @@ class PoissonHMM(CountingHMM):
         init_params: str = "stl",
         implementation: str = "scaling",
         *,
+        prior: float | Literal["auto"] = "auto",
         n_init: int | Literal["auto"] = "auto",
         accelerate: bool = True,
         n_threads: int | None = None,
@@ -85,6 +86,7 @@ class PoissonHMM(CountingHMM):
         self.params = params
         self.init_params = init_params
         self.implementation = implementation
+        self.prior = prior
         self.n_init = n_init
         self.accelerate = accelerate
         self.n_threads = n_threads
@@ -153,6 +155,7 @@ class MultinomialHMM(CountingHMM):
         init_params: str = "ste",
         implementation: str = "scaling",
         *,
+        prior: float | Literal["auto"] = "auto",
         n_init: int | Literal["auto"] = "auto",
         accelerate: bool = True,
         n_threads: int | None = None,
@@ -169,6 +172,7 @@ class MultinomialHMM(CountingHMM):
         self.params = params
         self.init_params = init_params
         self.implementation = implementation
+        self.prior = prior
         self.n_init = n_init
         self.accelerate = accelerate
         self.n_threads = n_threads

@@ -64,6 +64,9 @@ class GaussianHMM(ClassicHMM):
         assigned means there is one start. Zeros in assigned probabilities stay zero.
     implementation : str
         Has no effect: the recursions are scaled, and turn to logarithms where they must.
+    prior : "auto" or 0
+        "auto" is `GaussianMixture`'s shrinkage, on emissions that the arguments above give no
+        prior. With 0 they have none.
     n_init, accelerate, n_threads
         As for `GaussianMixture`.
 
@@ -111,6 +114,7 @@ class GaussianHMM(ClassicHMM):
         init_params: str = "stmc",
         implementation: str = "scaling",
         *,
+        prior: float | Literal["auto"] = "auto",
         n_init: int | Literal["auto"] = "auto",
         accelerate: bool = True,
         n_threads: int | None = None,
@@ -132,6 +136,7 @@ class GaussianHMM(ClassicHMM):
         self.params = params
         self.init_params = init_params
         self.implementation = implementation
+        self.prior = prior
         self.n_init = n_init
         self.accelerate = accelerate
         self.n_threads = n_threads

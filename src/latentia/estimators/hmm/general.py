@@ -80,7 +80,7 @@ class HMM(SequenceMethods):
         fixed: Sequence[str] | None = None,
         startprob_prior: Any = 1.0,
         transmat_prior: Any = 1.0,
-        prior: float = 0.0,
+        prior: float | Literal["auto"] = "auto",
         algorithm: str = "viterbi",
         tol: float = 1e-9,
         max_iter: int = 10_000,

@@ -75,6 +75,7 @@ class GMMHMM(ClassicHMM):
         init_params: str = "stmcw",
         implementation: str = "scaling",
         *,
+        prior: float | Literal["auto"] = "auto",
         n_init: int | Literal["auto"] = "auto",
         accelerate: bool = True,
         n_threads: int | None = None,
@@ -98,6 +99,7 @@ class GMMHMM(ClassicHMM):
         self.params = params
         self.init_params = init_params
         self.implementation = implementation
+        self.prior = prior
         self.n_init = n_init
         self.accelerate = accelerate
         self.n_threads = n_threads

@@ -37,7 +37,7 @@ class SequenceMethods(SequenceEstimator):
         init_labels: Any = None,
         checkpoint: Any = None,
     ) -> Self:
-        """Fit by maximum likelihood.
+        """Find the parameters.
 
         Parameters
         ----------
@@ -110,7 +110,8 @@ class SequenceMethods(SequenceEstimator):
             return self.score(X), self.predict_proba(X)
         steps = self._steps(X, **roles)
         capacity.require_table(len(steps.data.batch.X), steps.model.k)
-        return steps.each(steps.model.smoothed)[::-1]
+        posteriors, log_likelihood = steps.each(steps.model.smoothed)
+        return log_likelihood - steps.data.batch.total_penalty(), posteriors
 
     @by_parts
     def predict_proba(

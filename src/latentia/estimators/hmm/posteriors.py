@@ -57,6 +57,10 @@ class VariationalSetup(PruningSetup, HMMSetup):
         model: Any = self.model
         self.model = replace(model, n_rows=training.sample.table_rows)
 
+    @property
+    def is_automatic(self) -> bool:
+        return False  # each parameter has its own prior
+
     def _bounded(self) -> None:
         """The evidence bound is finite under any prior."""
 
@@ -135,6 +139,7 @@ class PosteriorMethods(ClassicHMM):
         super()._record(predictive, outcome._replace(result=result), training)
         data = passes(training.batch, model.row_cost, self.n_threads)
         self.log_likelihood_ = criteria.log_likelihood(predictive, means, data)
+        self._record_criterion(predictive, means, data)
         self.lower_bound_, self.lower_bounds_ = fit.objective, list(fit.history)
         self._empty = np.flatnonzero(~model.in_use(params)).tolist()
         self.n_active_components_ = model.k - len(self._empty)

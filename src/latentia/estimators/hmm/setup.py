@@ -32,9 +32,9 @@ class HMMSetup(FamilySetup):
         # States may emit the same few symbols, and differ only in where they lead.
         training.require_room(k, "n_components", not all(f.discrete for f in self.families))
         start, transitions = estimator._chain(estimator._given())
-        self.model = estimator._assemble(
-            Product(tuple(self.families), k), start, transitions, training.most_rows
-        )
+        product = Product(tuple(self.families), k)
+        model = estimator._assemble(product, start, transitions, training.most_rows)
+        self.model = self.with_prior(model)
         alike = all(part.exchangeable for part in (start, transitions, *self.families))
         self.ordered = bool(self.guided) or not alike
 

@@ -8,13 +8,15 @@ import numpy as np
 from sklearn.base import clone
 
 from latentia.data import sampling
+from latentia.data.rows import passes
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, Status
 from latentia.estimators import inputs
 from latentia.estimators.training import SAMPLE_ROWS, Training
 from latentia.estimators.uncertainty.methods import Uncertainty
 from latentia.families.structures import Structure
-from latentia.models import resampling
+from latentia.models import criteria, resampling
+from latentia.models.climbing import Result
 
 
 @dataclass(frozen=True)
@@ -117,5 +119,12 @@ def _compare(pair: list[Any], tables: list[Training]) -> tuple[float, Any, Any]:
         raise _NoRoomError(*error.args) from None
     small, large = (setup.run(None, None).result for setup in setups)
     worth = tables[0].sample.table_rows / tables[0].batch.total_weight
-    gain = 2 * worth * (large.fit.objective - small.fit.objective)
-    return float(gain) if gain > 0 and not large.flaws.any() else 0.0, setups[0].model, small.fit
+    gain = 2 * worth * (_log_likelihood(large, tables[1]) - _log_likelihood(small, tables[0]))
+    return float(gain) if gain > 0 and large.is_sound else 0.0, small.model, small.fit
+
+
+def _log_likelihood(result: Result, table: Training) -> float:
+    """Without any prior, which one fit may have and the other not; and with the same floor."""
+    model, fit = result.model, result.fit
+    own = fit.objective - float(model.log_prior(fit.params))
+    return criteria.bounded_log_likelihood(model, fit.params, passes(table.batch), own)

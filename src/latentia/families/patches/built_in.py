@@ -10,7 +10,7 @@ from scipy.special import digamma
 from latentia.engine import Array, trees
 from latentia.families.binomial import Bernoulli, Binomial
 from latentia.families.categorical import Categorical
-from latentia.families.exponential import Exponential
+from latentia.families.exponential import Exponential, least_mean
 from latentia.families.fused import FusedGaussian, GaussianParams
 from latentia.families.gamma import MOST_SHAPE, Gamma
 from latentia.families.gaussian import Gaussian
@@ -64,7 +64,7 @@ def _nested(family: Nested, params: Any, stats: Any, worth: float) -> Patch:
 
 def _binomial(family: Binomial, params: Any, stats: Any, worth: float) -> Patch:
     def outcomes(stats: Any) -> Array:
-        successes, trials = stats
+        successes, trials = _with_prior(family, stats)
         return np.stack([successes, trials - successes], axis=-1)
 
     both = np.stack([params.probabilities, 1 - params.probabilities], axis=-1)
@@ -77,37 +77,46 @@ def _shares(family: Any, params: Any, stats: Any, worth: float) -> Patch:
     real: Array | bool = True
     if isinstance(family, Categorical):
         real = np.arange(stats.shape[-1]) < np.array(family.block.levels)[:, None]
-    own = patch.simplex(params.probabilities, stats, worth, real)
+    inner = patch.simplex(params.probabilities, _with_prior(family, stats), worth, real)
+    own = join([inner], lambda moved: moved, lambda stats: [_with_prior(family, stats)])
     return _whole(params, _unless_fixed(family, params, "probabilities", own))
 
 
 def _symbols(family: Symbols, params: Any, stats: Any, worth: float) -> Patch:
-    own = patch.chances(family.chances, params.probabilities[:, 0], stats[:, 0], worth)
+    own = patch.chances(
+        family.rule(stats[:, 0] > 0), params.probabilities[:, 0], stats[:, 0], worth
+    )
     return join([own], lambda moved: params._make([moved[:, None]]), lambda stats: [stats[:, 0]])
 
 
 def _poisson(family: Poisson, params: Any, stats: Any, worth: float) -> Patch:
-    def seen(stats: Any) -> tuple[Array, Array]:
-        return stats if family.pseudo_stats is None else trees.add(stats, family.pseudo_stats)
-
     def slope(rates: Array, stats: Any) -> Array:
-        events, exposure = seen(stats)
+        events, exposure = _with_prior(family, stats)
         return events - exposure * rates
 
-    own = patch.positive(params.rates, slope, patch.vanishing(params.rates, *seen(stats), worth))
+    events, exposure = _with_prior(family, stats)
+    own = patch.positive(
+        params.rates, slope, patch.vanishing(params.rates, events, exposure, worth)
+    )
     return _whole(params, _unless_fixed(family, params, "rates", own))
 
 
 def _exponential(family: Exponential, params: Any, stats: Any, worth: float) -> Patch:
-    floored = params.rates * np.sqrt(family.block.columns.floor) * _NEAR > 1
-    own = patch.positive(params.rates, lambda rates, stats: stats[1] - stats[0] * rates, floored)
+    floored = params.rates * least_mean(family.block.columns) * _NEAR > 1
+
+    def slope(rates: Array, stats: Any) -> Array:
+        times, events = _with_prior(family, stats)
+        return events - times * rates
+
+    own = patch.positive(params.rates, slope, floored)
     return _whole(params, _unless_fixed(family, params, "rates", own))
 
 
 def _gamma(family: Gamma, params: Any, stats: Any, worth: float) -> Patch:
     """A step in the shape keeps the mean, or the two would be all but collinear."""
     free_shapes, free_rates = (name not in (family.fixed or ()) for name in params._fields)
-    capped = (params.shapes * _NEAR > MOST_SHAPE) & free_shapes
+    floored = params.shapes / params.rates**2 < _NEAR * family.block.columns.floor
+    capped = ((params.shapes * _NEAR > MOST_SHAPE) | floored) & free_shapes
     free = np.stack([~capped & free_shapes, np.full(capped.shape, free_rates)])
 
     def move(offset: Array) -> Any:
@@ -117,7 +126,7 @@ def _gamma(family: Gamma, params: Any, stats: Any, worth: float) -> Patch:
         return params._make(np.stack(params) * np.exp(logs))
 
     def score(offset: Array, stats: Any) -> Array:
-        (shapes, rates), (counts, sums, logs) = move(offset), stats
+        (shapes, rates), (counts, sums, logs) = move(offset), _with_prior(family, stats)
         by_shape = shapes * (counts * (np.log(rates) - digamma(shapes)) + logs)
         by_rate = counts * shapes - rates * sums
         return np.stack([by_shape + free_rates * by_rate, by_rate])[free]
@@ -153,6 +162,10 @@ def _regression(family: Regression, params: Any, stats: Any, worth: float) -> Pa
         return both.score(offset, [stats[1] / noise.move(offset[lines.size :]) ** 2, stats])
 
     return both._replace(score=whole_score)
+
+
+def _with_prior(family: Any, stats: Any) -> Any:
+    return stats if family.pseudo_stats is None else trees.add(stats, family.pseudo_stats)
 
 
 def _unless_fixed(family: Any, params: Any, name: str, own: Patch) -> Patch:

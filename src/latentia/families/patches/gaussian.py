@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import helmert, null_space
 
 from latentia.engine import Array
+from latentia.families import floors
 from latentia.families.fused import FusedGaussian, GaussianParams
 from latentia.families.patches.patch import Patch, release
 from latentia.families.structures import Structure
@@ -53,7 +54,7 @@ class _Diagonal:
 
     def _on_the_floor(self) -> Array:
         floor = self.family.columns.floor
-        least = floor.max() if self.family.structure.shape == "I" else floor
+        least = floors.spherical(floor) if self.family.structure.shape == "I" else floor
         return self.params.covariances < 1.01 * (least + self.family.reg_covar)
 
     def _shifts(self, offset: Array) -> Array:
@@ -72,6 +73,9 @@ class _Diagonal:
         self, offset: Array, moments: Moments, divisors: Array
     ) -> tuple[Moments, Array]:
         prior, divisors = self.family.prior, divisors[: self.k]
+        if (shrinkage := self.family.shrinkage) is not None:
+            second = moments.second + shrinkage.scatter(self.move(offset))
+            return moments._replace(second=second), divisors + shrinkage.rows
         if prior is None:
             return moments, divisors
         return prior.update(moments, self.move(offset).means), divisors + prior.rows
