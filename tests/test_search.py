@@ -109,3 +109,40 @@ def test_a_class_with_no_rows_near_its_mean(rng):
     X = rng.normal(size=(16, 5))[states] * 6 + rng.normal(size=(3000, 5))
     y = np.where(np.arange(3000) < 200, states % 2, -1)
     assert lt.MixtureClassifier(8, random_state=0).fit(X, y).score(X, states % 2) > 0.99
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_two_tiny_far_clusters_among_many_rows(estimator, seed):
+    rng = np.random.default_rng(seed)
+    states = rng.permutation(np.repeat([0, 1, 2], [20_000, 6, 6]))
+    X = rng.normal(size=(len(states), 3)) + 90 * np.eye(3, k=-1)[states]
+    assert adjusted_rand_score(states, estimator(3, random_state=seed).fit(X).labels_) == 1
+
+
+def test_each_of_many_levels_gets_one_state(rng):
+    states = rng.permutation(np.arange(400) % 26).repeat(10)
+    model = lt.GaussianHMM(26, random_state=0).fit(rng.normal(3.0 * states)[:, None])
+    assert_allclose(model.means_[:, 0], 3 * np.arange(26), atol=0.4)
+
+
+@pytest.mark.parametrize("estimator", [lt.CategoricalHMM, lt.VariationalCategoricalHMM])
+def test_states_with_large_alphabets_are_found(estimator, rng):
+    states = np.arange(3000) // 25 % 2
+    X = (rng.integers(300, size=3000) + 300 * states)[:, None]
+    assert adjusted_rand_score(states, estimator(2, random_state=0).fit(X).labels_) > 0.95
+
+
+def test_nearly_constant_columns_do_not_decide_the_starts(rng):
+    X, states = oracles.blobs(rng, 600, 4, 3, gap=12)
+    borders = 5.0 * (rng.random((600, 40)) < 0.01)
+    model = lt.GaussianMixture(3, covariance_type="tied", random_state=0)
+    assert adjusted_rand_score(states, model.fit_predict(np.hstack([X, borders]))) > 0.95
+
+
+@pytest.mark.parametrize("recipe", ["kmeans", "k-means++"])
+def test_a_named_recipe_measures_in_the_columns_own_units(recipe, rng):
+    X = np.column_stack([rng.uniform(0, 1000, 400), rng.normal(np.arange(400) % 2, 0.05)])
+    start = lt.GaussianMixture(2, init_params=recipe, n_init=1, max_iter=0, random_state=0).fit(X)
+    assert np.ptp(start.means_[:, 0]) > 400
+    assert np.ptp(start.means_[:, 1]) < 0.2

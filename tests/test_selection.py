@@ -129,3 +129,13 @@ def test_structures_that_coincide_in_one_column_share_their_diagnosis():
     assert best.n_components == 1
     with pytest.raises(TypeError, match="chooses its own size"):
         lt.select(lt.BayesianGaussianMixture(), [[1.0], [2], [3]])
+
+
+@pytest.mark.parametrize("estimator", [lt.Mixture(1, lt.families.Poisson()), lt.PoissonHMM()])
+def test_a_model_without_covariances_is_fitted_once_and_named_so(estimator, rng):
+    X = rng.poisson(np.repeat([2, 15], 100))[:, None]
+    kinds = "all" if isinstance(estimator, lt.Mixture) else None
+    best = lt.select(estimator.set_params(random_state=0), X, range(1, 5), kinds)
+    assert sorted(best.selection_["n_components"]) == [1, 2, 3, 4]
+    assert best.selection_["covariance_type"].null_count() == 4
+    assert " x " not in best.summary()

@@ -20,6 +20,7 @@ def fit(
     labels: str = "",
     sequence: str = "",
     noise: bool = False,
+    prior: str = "",
     seed: int = 0,
     out: Path | None = None,
     json: bool = False,
@@ -56,6 +57,9 @@ def fit(
         For an HMM, a column that says which sequence each row is in.
     noise
         Add a uniform component that takes the outliers. For Gaussian mixtures only.
+    prior
+        The default, auto, shrinks the parameters where rows are few. 0 is maximum likelihood,
+        and any other number the rows that a conjugate prior is worth to each component.
     seed
         Seeds the starts. The default is 0.
     out
@@ -74,6 +78,7 @@ def fit(
         ("--noise", noise, ["mixture"]),
         ("--labels", labels, ["mixture", "hmm"]),
         ("--covariance", covariance, ["mixture", "hmm"]),
+        ("--prior", prior, ["mixture", "hmm"]),
         ("--errors", errors, ["mixture", "hmm"]),
         ("--family", choice.family, ["mixture", "hmm"]),
     ):
@@ -82,7 +87,7 @@ def fit(
 
     from latentia.cli import estimating, fitting
 
-    asked = estimating.model(model, components, covariance, noise, seed)
+    asked = estimating.model(model, components, covariance, noise, prior, seed)
     fitting.run(
         file,
         reading,

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from latentia.cli import console
 from latentia.cli.choosing import Chosen
@@ -22,12 +22,15 @@ class Model(NamedTuple):
     counts: range | None
     covariance: str
     noise: bool
+    prior: float | Literal["auto"]
     seed: int
 
 
-def model(kind: str, components: str, covariance: str, noise: bool, seed: int) -> Model:
+def model(kind: str, components: str, covariance: str, noise: bool, prior: str, seed: int) -> Model:
     """The options for the model, checked before any file is read."""
-    asked = Model(kind, _counts(components), _covariance(covariance), noise, checked_seed(seed))
+    asked = Model(
+        kind, _counts(components), _covariance(covariance), noise, _prior(prior), checked_seed(seed)
+    )
     if kind == "kmeans" and len(asked.counts or ()) != 1:
         raise ValueError("k-means has no BIC to choose by, so it needs one number, such as -k 3.")
     return asked
@@ -61,12 +64,12 @@ def _usual_counts(kind: str, classes: int) -> range:
 
 def _estimator(asked: Model, chosen: Chosen) -> Any:
     if asked.kind == "hmm":
-        return HMM(1, chosen.family, random_state=asked.seed)
+        return HMM(1, chosen.family, prior=asked.prior, random_state=asked.seed)
     if chosen.all_gaussian:
-        return GaussianMixture(noise=asked.noise, random_state=asked.seed)
+        return GaussianMixture(noise=asked.noise, prior=asked.prior, random_state=asked.seed)
     if asked.noise:
         raise ValueError("--noise needs all columns to be Gaussian. Add --family gaussian.")
-    return Mixture(1, chosen.family, random_state=asked.seed)
+    return Mixture(1, chosen.family, prior=asked.prior, random_state=asked.seed)
 
 
 def _counts(text: str) -> range | None:
@@ -85,3 +88,11 @@ def _covariance(text: str) -> str:
     if text and text.lower() not in spellings:
         raise ValueError(f"--covariance takes {', '.join(spellings.values())}; not {text!r}.")
     return spellings.get(text.lower(), "")
+
+
+def _prior(text: str) -> float | Literal["auto"]:
+    if text.strip().lower() in ("", "auto"):
+        return "auto"
+    if not re.fullmatch(r"\d{1,9}(\.\d*)?|\.\d+", text.strip()):
+        raise ValueError(f"--prior takes auto or a number from 0, not {text!r}.")
+    return float(text)

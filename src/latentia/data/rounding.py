@@ -50,7 +50,7 @@ def _usual_values(values: Array, weights: Array) -> Array:
     order = values.argsort()[: np.count_nonzero(values == values)]
     values = values[order]
     is_new = np.append(True, ~same_value(values[:-1], values[1:]))[: len(values)]
-    if is_new.all():
+    if is_new.all() and weights.min() == weights.max():
         return values
     firsts = np.flatnonzero(is_new)
     counts = np.add.reduceat(weights[order], firsts)

@@ -34,16 +34,16 @@ class GaussianMixture(GaussianMethods):
         "full", "tied", "diag", "spherical", or one of the 14 structures "EII" to "VVV".
     tol : float
         Stop when the estimated remaining gain in log-likelihood per row is below this.
-        With 0, one start runs exactly `max_iter` iterations.
+        With 0, one start runs exactly `max_iter` iterations, and ``prior="auto"`` is no prior.
     reg_covar : float
         Added to every variance. Not needed for safety: a unit-free floor is always in place.
     max_iter : int
         The most iterations for one start.
     n_init : "auto" or int
-        "auto" searches for the best maximum. A number runs that many starts to their end.
+        "auto" searches among many starts. A number runs that many to their end.
     init_params : str
-        "auto" for varied starts, or "kmeans", "k-means++", "random" or "random_from_data".
-        Distances are measured in standardised columns.
+        "auto" for varied starts that do not depend on units. "kmeans", "k-means++", "random" and
+        "random_from_data" are scikit-learn's, in the columns' own units.
     weights_init, means_init, precisions_init : array-like, optional
         Starting values, shaped like the fitted attributes. With `means_init` there is one start,
         and what is not given comes from the rows nearest each mean.
@@ -51,9 +51,10 @@ class GaussianMixture(GaussianMethods):
         Which of "weights", "means" and "covariances" stay at their starting values.
     noise : bool
         Add a component for outliers, uniform on the box that holds the data.
-    prior : float
-        Maximise the posterior, under a conjugate prior that is worth this many rows to each
-        component and follows the columns' units. With 0, maximise the likelihood.
+    prior : "auto" or float
+        "auto" shrinks the covariances toward each other and their diagonal, unless every
+        component has enough rows to do without. 0 maximises the likelihood. Any other number is
+        the rows that a conjugate prior is worth to each component.
     accelerate : bool
         Use SQUAREM. With False, the iterations are textbook EM.
     random_state : int, Generator or RandomState, optional
@@ -82,6 +83,8 @@ class GaussianMixture(GaussianMethods):
         After a fit with `labels`: the class of each of the first components.
     log_likelihood_ : float
         The total, with every constant, at the returned parameters.
+    prior_ : "auto" or float
+        The prior of the returned fit; 0 if it is the plain maximum of the likelihood.
     history_ : ndarray
         The log-likelihood, plus any log-prior, after each iteration of the winning start.
     lower_bound_, lower_bounds_

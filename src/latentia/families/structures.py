@@ -72,7 +72,7 @@ class Structure(NamedTuple):
             padded = padded + rows * (self._clipped(covariances, floor) - covariances)
             covariances = self._unbounded(padded, counts, previous, floor)
         # That is not exact, so it has to beat the previous ones. A leap's lack the structure.
-        earlier = self._unbounded(rows * previous, counts, previous, floor)
+        earlier = self._unbounded(rows * previous, counts, previous, 1e-6 * floor)
         options = [self._grown(own, floor) for own in (covariances, earlier)]
         new, old = (self._q(own, scatter, counts) for own in options)
         return np.where((old > new).reshape(old.shape + (1,) * (3 - self.diagonal)), *options[::-1])

@@ -29,8 +29,8 @@ class HMM(SequenceMethods):
         Which of "startprob" and "transmat" keep their starting values, or stay uniform without.
     startprob_prior, transmat_prior : float or array-like
         The parameters of Dirichlet priors; 1 is no prior.
-    prior : float
-        The rows that a conjugate prior on its emissions is worth to each state.
+    prior : "auto" or float
+        As for `GaussianMixture`, on the emissions.
     algorithm : "viterbi" or "map"
         How `predict` decodes.
     tol, max_iter, n_init, accelerate, random_state, n_threads
