@@ -84,7 +84,7 @@ def problem(name):
         "counts": lambda: library(
             lt.Mixture(2, families.Poisson()), counts, sample_weight=1 + side
         ),
-        "table": lambda: mixture(None, mixed),
+        "table": lambda: mixture({"x": families.Gaussian(init={"means": [[0], [3]]})}, mixed),
         "labels": lambda: library(
             lt.GaussianMixture(2, covariance_type="diag"),
             holed,

@@ -314,15 +314,16 @@ def test_nested_states_interleave(rng):
 
 
 @pytest.mark.parametrize("criterion", ["bic", "icl", "cv"])
-def test_select(criterion):
+def test_select(criterion, rng):
+    X = rng.normal(6.0 * (np.cumsum(rng.random(300) < 0.05) % 2))[:, None]
     best = lt.select(
-        lt.GaussianHMM(random_state=0), Y, range(1, 4), lengths=[200, 100], criterion=criterion
+        lt.GaussianHMM(random_state=0), X, range(1, 5), lengths=[200, 100], criterion=criterion
     )
-    assert best.n_components == 2 or criterion == "cv"
+    assert best.n_components == 2
     scores = dict(best.selection_.select("n_components", criterion).rows())
     assert scores[2] < scores[1] - 300
     if criterion != "cv":
-        assert_allclose(scores[2], getattr(best, criterion)(Y, [200, 100]))
+        assert_allclose(scores[2], getattr(best, criterion)(X, [200, 100]))
 
 
 def test_select_without_covariances(reference):

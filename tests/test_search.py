@@ -111,12 +111,12 @@ def test_a_class_with_no_rows_near_its_mean(rng):
     assert lt.MixtureClassifier(8, random_state=0).fit(X, y).score(X, states % 2) > 0.99
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("n", "seed"), [(20_000, 0), (20_000, 1), (400_000, 2)])
 @pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_two_tiny_far_clusters_among_many_rows(estimator, seed):
+def test_two_tiny_far_clusters_among_many_rows(estimator, n, seed):
     rng = np.random.default_rng(seed)
-    states = rng.permutation(np.repeat([0, 1, 2], [20_000, 6, 6]))
-    X = rng.normal(size=(len(states), 3)) + 90 * np.eye(3, k=-1)[states]
+    states = rng.permutation(np.repeat([0, 1, 2], [n, 6, 6]))
+    X = rng.normal(size=(len(states), 3)) + n / 200 * np.eye(3, k=-1)[states]
     assert adjusted_rand_score(states, estimator(3, random_state=seed).fit(X).labels_) == 1
 
 

@@ -83,10 +83,10 @@ class KMeansSetup:
         # With no search to follow, a small distant cluster has to be found by the seeding.
         rows = training.sample.batch if training.sample.whole else rows
         points = partitions.Points(model.embed(rows.X), rows.row_weights())
-        spread = np.array([init == "k-means++"])
+        spread = init == "k-means++"
 
         def seeded() -> Array:
-            chosen = rows.X[points.seed(model.k, spread, rng, greedy=True)[1][0]]
+            chosen = rows.X[points.seed(model.k, 1, rng, spread=spread)[1][0]]
             return np.where(np.isnan(chosen), training.columns.centre, chosen)
 
         return seeded

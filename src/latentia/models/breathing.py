@@ -12,11 +12,8 @@ from latentia import engine
 from latentia.data.batch import Batch
 from latentia.data.columns import Columns
 from latentia.engine import Array
+from latentia.models import policy
 from latentia.models.kmeans import KMeans
-
-_ITERATIONS = 8  # of Lloyd's algorithm after each change
-_LEAST_GAIN = 0.1  # of a cluster's mean inertia
-_MOST_BREATHS = 30
 
 
 def improve(
@@ -26,7 +23,7 @@ def improve(
     batch, k = Batch(points, bool(np.isnan(points).any()), weights), len(centres)
     best, depth = _survey(batch, _settle(batch, centres)), max(k // 3, 1)
     tried = 0  # of the clusters, worst first, since the last gain
-    for _ in range(_MOST_BREATHS):
+    for _ in range(policy.MOST_BREATHS):
         worst = np.roll(np.argsort(-best.errors), -tried)[:depth]
         nudge = 1e-2 * np.sqrt(best.errors.sum() / weights.sum() / points.shape[1])
         twins = best.centres[worst] + nudge * rng.standard_normal((depth, points.shape[1]))
@@ -37,7 +34,7 @@ def improve(
         trial = _survey(batch, _settle(batch, _without(more.centres, more.needs, depth)))
         gain = best.errors.sum() - trial.errors.sum()
         best = trial if gain > 0 else best
-        if gain > _LEAST_GAIN * best.errors.mean():
+        if gain > policy.LEAST_BREATH_GAIN * best.errors.mean():
             tried = 0
         else:
             tried, depth = tried + depth, depth * 3 // 4
@@ -61,7 +58,9 @@ def _model(centres: Array) -> KMeans:
 def _settle(batch: Batch, centres: Array) -> Array:
     model = _model(centres)
     rows, start = model.with_memo(batch), model.start(centres)
-    return engine.fit(model, rows, start, method=engine.EM(), max_iter=_ITERATIONS).params.points
+    return engine.fit(
+        model, rows, start, method=engine.EM(), max_iter=policy.LLOYD_ITERATIONS
+    ).params.points
 
 
 def _survey(batch: Batch, centres: Array) -> _Survey:

@@ -58,10 +58,8 @@ def from_search(search: Search, table: Rows) -> Outcome:
         entrant = Entrant(best.fit.params, best.fit.history)
         best = conclude(search.model, sample.batch, sample.n_rows, entrant, search.settings)
         best = replace(best, memo=None)  # it is of the sample's rows
-    for _ in range(0 if search.exhaustive else search.model.k - 1):
-        if (challenger := _challenge(search, table, best)) is None:
-            break
-        best = challenger
+    if not search.exhaustive:
+        best = _with_missed_clusters(search, table, best)
     return Outcome(best, len(search.endings), search.n_best)
 
 
@@ -100,23 +98,24 @@ def _needs_more_rows(search: Search, doubted: Result | None = None) -> bool:
     return search.best is doubted or not search.is_conclusive()
 
 
-def _challenge(search: Search, table: Rows, best: Result) -> Result | None:
-    """A much better fit, with a component on rows that the sample missed, if there is one."""
-    if not search.can_move(best):
-        return None
-    model, params, sample = search.model, best.fit.params, search.starts.sample
-    if (rows := with_outliers(model, params, sample, table, search.settings.n_threads)) is None:
-        return None
-    # Sizes are judged as on the whole table, or a small cluster would look like a few rows.
-    retry = replace(
-        search, starts=starts_for(sample._replace(batch=rows, n_rows=sample.table_rows), model)
-    )
-    moves = retry.moves(best)
-    retry.race(retry.build(moves.rescue, 8), finalists=1)
-    trial = _climb(search, table, model.loosen(retry.best.fit.params), iterations=3)
-    if not trial.beats(best, model.chance(params, best.fit.objective)):
-        return None
-    return _climb(search, table, trial.fit.params)
+def _with_missed_clusters(search: Search, table: Rows, best: Result) -> Result:
+    """Offer components to the rows that are explained worst, while that gives a much better fit."""
+    model, sample = search.model, search.starts.sample
+    for _ in range(model.k - 1):
+        params, n_threads = best.fit.params, search.settings.n_threads
+        rows = search.can_move(best) and with_outliers(model, params, sample, table, n_threads)
+        if not rows:
+            break
+        # The sample keeps these rows, or a component that has just found some would seem empty.
+        # Sizes are judged as on the whole table, or a small cluster would look like a few rows.
+        sample = sample._replace(batch=rows, n_rows=sample.table_rows)
+        retry = replace(search, starts=starts_for(sample, model))
+        retry.race(retry.build(retry.moves(best).rescue, policy.QUICK_ENTRANTS), finalists=1)
+        trial = _climb(search, table, model.loosen(retry.best.fit.params), policy.SHORT_ROUND)
+        if not trial.beats(best, model.chance(params, best.fit.objective)):
+            break
+        best = _climb(search, table, trial.fit.params)
+    return best
 
 
 def with_outliers(
@@ -130,7 +129,8 @@ def with_outliers(
     lows, usual = model.log_density(params, tail), model.log_density(params, sample.batch)
     # Under the model, the worst of n rows is about log(n) / log(100) as far down as the worst 1%.
     rare, median = np.quantile(usual, [0.01, 0.5])
-    if median - lows.min() < 1.3 * (median - rare) * np.log(sample.table_rows) / np.log(100):
+    predicted = (median - rare) * np.log(sample.table_rows) / np.log(100)
+    if median - lows.min() < policy.OUT_OF_LINE * predicted:
         return None
     return sampling.distinct(sampling.concatenate([sample.batch.rows(usual > lows.max()), tail]))
 

@@ -97,7 +97,7 @@ class Latent(ABC):
         return policy.SAME_MAXIMUM
 
     def chance(self, params: Any, objective: float) -> float:
-        return 10 + 1.25 * self.n_parameters(params) / self.k
+        return policy.CHANCE + policy.CHANCE_PER_PARAMETER * self.n_parameters(params) / self.k
 
     def embed(self, X: Array) -> Array:
         return self.family.embed(X)

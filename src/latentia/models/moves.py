@@ -10,11 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from latentia.engine import Array
-from latentia.models import partitions
+from latentia.models import partitions, policy
 from latentia.models.starts import Starts
 
 # Given a component to take from, the share of each row that the new one gets.
 Growth = Callable[[Array, int], Array]
+_NEGLIGIBLE = 1e-3  # responsibility
 
 
 class Moves:
@@ -24,35 +25,24 @@ class Moves:
         self, starts: Starts, posterior: Array, log_density: Array, rng: np.random.Generator
     ) -> None:
         self.starts, self.rng = starts, rng
-        self.log_density, self.worst_first = log_density, log_density.argsort()
+        self.worst_first = log_density.argsort()
         self.posterior = posterior + 1e-300
         self.masses = self.posterior * starts.weights
         self.frames: dict[int, Array] = {}
-        self.splits = [self._by_length, self._by_gap, self._by_slant, self._by_column]
-        small = [
-            self._by_density,
-            self._by_density,
-            self._anywhere,
-            self._anywhere,
-            self._at_outlier,
-        ]
-        self.growths = self.splits + small
+        self.splits: list[Growth] = [self._between_modes, self._between_components]
+        self.growths: list[Growth] = [*self.splits, self._at_random, self._near_a_row]
 
     def relocate(self, count: int) -> Array:
         """Responsibilities (count, k, rows), each with one component moved."""
         return self._grow(*self._dissolve(count), self.growths)
 
     def resplit(self, count: int) -> Array:
-        """The same, always to take half of another component."""
-        return self._grow(*self._dissolve(count), self.splits[:2] + self.splits)
-
-    def mend(self, count: int) -> Array:
-        """The same, from a component that is little needed to one that shows two modes."""
-        return self._grow(*self._dissolve(count, bias=1.5), [self._between_modes])
+        """The same, always to where the rows show a sign of another component."""
+        return self._grow(*self._dissolve(count), self.splits)
 
     def rescue(self, count: int) -> Array:
         """The same, always to the rows that are explained worst."""
-        return self._grow(*self._dissolve(count), [self._beyond_outlier, self._at_outlier])
+        return self._grow(*self._dissolve(count), [self._beyond_outlier])
 
     def extend(self, count: int) -> Array:
         """Responsibilities (count, k + 1, rows), each with a component added."""
@@ -67,7 +57,7 @@ class Moves:
         With few rows per parameter, a row holds its component's estimate towards itself. A row
         that is left out is free to go where it fits best.
         """
-        part = self.rng.uniform(0.3, 0.9, (count, 1, 1))
+        part = self.rng.uniform(*policy.SHAKEN_ROWS, (count, 1, 1))
         return self.posterior * (self.rng.random((count, 1, len(self.worst_first))) < part)
 
     def without_weakest(self, count: int) -> Array:
@@ -75,14 +65,18 @@ class Moves:
         return self._without(self._weakest_first()[:count])
 
     def _weakest_first(self) -> Array:
-        """The unlabelled components, by what their rows would lose in the others."""
+        """The unlabelled components, by what their rows would lose in the others.
+
+        The total loss is least for a tiny component, and the loss per row for half of a cluster.
+        """
         first = self.starts.n_classes
         losses = -np.log1p(-np.minimum(self.posterior[first:], 1 - 1e-4)) @ self.starts.weights
-        return first + losses.argsort()
+        ranks = np.argsort([losses, losses / self.masses[first:].sum(axis=1)]).argsort()
+        return first + ranks.min(axis=0).argsort(kind="stable")
 
-    def _dissolve(self, count: int, bias: float = 1) -> tuple[Array, Array]:
+    def _dissolve(self, count: int) -> tuple[Array, Array]:
         order = self._weakest_first()
-        gone = order[partitions.pick(1 / np.arange(1, len(order) + 1) ** bias, self.rng, count)]
+        gone = order[partitions.pick(1 / np.arange(1, len(order) + 1), self.rng, count)]
         return self._without(gone), gone
 
     def _without(self, gone: Array) -> Array:
@@ -114,78 +108,58 @@ class Moves:
         proposal[donor] -= taken
         return taken
 
-    def _by_length(self, proposal: Array, donor: int) -> Array:
-        frame = self._frame(donor)
-        along = (
-            frame[:, 0] if self.starts.can_whiten else partitions.longest(frame, self.masses[donor])
-        )
-        return self._take(proposal, donor, along > 0)
-
     def _between_modes(self, proposal: Array, donor: int) -> Array:
+        """Split a component whose rows are far from Gaussian, whichever `donor` was drawn."""
         evidence, upper = self._modes
-        donor = partitions.pick((evidence**2 + 1e-9) * proposal.any(axis=1), self.rng)[0]
-        return self._take(proposal, donor, upper == donor)
+        remaining = proposal[: len(evidence)].any(axis=1)
+        donor = partitions.pick((evidence**2 + 1e-9) * remaining, self.rng)[0]
+        proposal *= self.starts.complete
+        return self._take(proposal, donor, upper[donor])
 
     @cached_property
     def _modes(self) -> tuple[Array, Array]:
-        """Each component's evidence of two modes, and whose upper mode each row is in, or -1."""
-        points, nearest = self.starts.points, self.posterior.argmax(axis=0)
-        evidence, upper = np.zeros(len(self.posterior)), np.full(len(nearest), -1)
-        for component in range(len(evidence)):
-            if len(rows := np.flatnonzero((nearest == component) & (points.weights > 0))) > 3:
-                own = points.coordinates[rows], points.weights[rows], self.starts.can_whiten
-                evidence[component], above = partitions.two_modes(*own)
-                upper[rows[above]] = component
+        """Each component's evidence of two modes, and which rows (k, n) are in its upper one."""
+        coordinates = self.starts.points.coordinates
+        masses = self.posterior * self.starts.points.weights * self.starts.complete
+        evidence, upper = np.zeros(len(masses)), np.zeros(masses.shape, bool)
+        for component, mass in enumerate(masses):
+            rows = np.flatnonzero(mass > _NEGLIGIBLE * self.starts.weights)
+            if len(rows) > 3:
+                own = coordinates[rows], mass[rows], self.starts.can_whiten
+                evidence[component], upper[component, rows] = partitions.two_modes(*own)
         return evidence, upper
 
-    def _by_slant(self, proposal: Array, donor: int) -> Array:
+    def _between_components(self, proposal: Array, donor: int) -> Array:
+        """Take the rows whose component is least certain: a small cluster may lie among others."""
+        entropies = -(self.posterior * np.log(self.posterior)).sum(axis=0)
+        taken = 1.0 * (entropies >= np.quantile(entropies, 1 - 1 / (3 * len(proposal))))
+        proposal *= 1 - taken
+        return taken
+
+    def _at_random(self, proposal: Array, donor: int) -> Array:
+        """Split in halves, across a random direction."""
         frame = self._frame(donor)
         return self._take(proposal, donor, frame @ self.rng.standard_normal(frame.shape[1]) > 0)
 
-    def _by_column(self, proposal: Array, donor: int) -> Array:
-        points = self.starts.points.coordinates
-        column = points[:, self.rng.integers(points.shape[1])]
-        cut = column[partitions.pick(self.masses[donor], self.rng)]
-        return self._take(proposal, donor, column > cut)
-
-    def _by_density(self, proposal: Array, donor: int) -> Array:
-        """Into a core, which the donor explains best, and a shell."""
-        order = (np.log(self.posterior[donor]) + self.log_density).argsort()
-        mass, shell = self.masses[donor][order].cumsum(), np.empty(len(order), bool)
-        shell[order] = mass < self.rng.uniform(0.2, 0.8) * mass[-1]
-        return self._take(proposal, donor, shell)
-
-    def _by_gap(self, proposal: Array, donor: int) -> Array:
-        """Across the direction of least kurtosis, which is where two modes would show."""
-        if not self.starts.can_whiten:
-            return self._by_length(proposal, donor)
-        frame = self._frame(donor)
-        return self._take(proposal, donor, partitions.flattest(frame, self.masses[donor]) > 0)
-
-    def _anywhere(self, proposal: Array, donor: int) -> Array:
-        return self._around(proposal, partitions.pick(self.starts.weights, self.rng)[0])
-
-    def _at_outlier(self, proposal: Array, donor: int) -> Array:
-        return self._around(proposal, self._outlier())
+    def _near_a_row(self, proposal: Array, donor: int) -> Array:
+        """Take a random row's neighbours, few or many, from all components."""
+        k, n = self.posterior.shape
+        offsets = self._frame_of(row := partitions.pick(self.starts.weights, self.rng)[0])
+        offsets = offsets - offsets[row]
+        least = min(offsets.shape[1] + 2, max(n // (2 * k), 1))
+        size, taken = int(least * max(n / (2 * k * least), 1) ** self.rng.random()), np.zeros(n)
+        taken[np.vecdot(offsets, offsets).argpartition(size - 1)[:size]] = 1
+        proposal *= 1 - taken
+        return taken
 
     def _beyond_outlier(self, proposal: Array, donor: int) -> Array:
         """Take the rows that are nearer to an outlier than to its component's centre."""
-        row = self._outlier()
-        frame = self._frame(int(self.posterior[:, row].argmax()))
+        tail = min(policy.TAIL, len(self.worst_first))
+        row = self.worst_first[int(tail ** (self.rng.random() ** 2)) - 1]  # mostly the very worst
+        frame = self._frame_of(row)
         taken = 1.0 * (2 * frame @ frame[row] > frame[row] @ frame[row])
         proposal *= 1 - taken
         return taken
 
-    def _outlier(self) -> int:
-        return self.worst_first[int(len(self.worst_first) ** (0.7 * self.rng.random() ** 2)) - 1]
-
-    def _around(self, proposal: Array, row: int) -> Array:
-        """Take this row's neighbours, few or many, from all components."""
-        k, n = self.posterior.shape
-        frame = self._frame(int(self.posterior[:, row].argmax()))
-        least = min(frame.shape[1] + 2, max(n // (2 * k), 1))
-        size = int(least * max(n / (2 * k * least), 1) ** self.rng.random())
-        offsets, taken = frame - frame[row], np.zeros(n)
-        taken[np.vecdot(offsets, offsets).argpartition(size - 1)[:size]] = 1
-        proposal *= 1 - taken
-        return taken
+    def _frame_of(self, row: int) -> Array:
+        return self._frame(int(self.posterior[:, row].argmax()))

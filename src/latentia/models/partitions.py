@@ -34,26 +34,26 @@ class Points:
     def seed(
         self,
         k: int,
-        spread: Array,
+        count: int,
         rng: np.random.Generator,
         anchors: Array | tuple[()] = (),
-        greedy: bool = False,
+        spread: bool = True,
     ) -> tuple[Array, Array]:
-        """Choose k centres for each start: the `anchors`, then points drawn at random.
+        """Choose k centres for each of `count` starts: the `anchors`, then points drawn at random.
 
-        Where `spread` is true, draws favour far points: k-means++ (Arthur and Vassilvitskii, 2007).
-        `greedy` keeps the best of a few such draws. Returns each point's nearest centre, and the
-        indices of the drawn points.
+        With `spread`, each is the best of a few draws that favour far points: greedy k-means++
+        (Arthur and Vassilvitskii, 2007). Returns each point's nearest centre, and the indices of
+        the drawn points.
         """
-        starts, shape = np.arange(len(spread)), (len(spread), len(self.weights))
+        starts, shape = np.arange(count), (count, len(self.weights))
         labels, nearest = np.zeros(shape, np.intp), np.full(shape, np.inf)
-        chosen = np.zeros((len(spread), k), np.intp)
+        chosen = np.zeros((count, k), np.intp)
         for j in range(k):
             if j < len(anchors):
                 squares = self.distances(anchors[j])
             else:
-                odds = np.where(spread[:, None], nearest, nearest > 1e-12) if j else np.ones(shape)
-                tries = 2 + int(np.log(k)) if greedy and j and spread.all() else 1
+                odds = (nearest if spread else nearest > 1e-12) if j else np.ones(shape)
+                tries = 2 + int(np.log(k)) if spread and j else 1
                 drawn = pick(odds * self.weights, rng, tries)
                 options = np.minimum(self.distances(self.coordinates[drawn]), nearest[:, None])
                 best = (options @ self.weights).argmin(axis=1)
@@ -100,16 +100,23 @@ def flattest(whitened: Array, weights: Array) -> Array:
 
 
 def two_modes(points: Array, weights: Array, can_whiten: bool) -> tuple[float, Array]:
-    """The evidence that the points have two modes, and which are in the upper one."""
+    """The evidence that the points have two modes, and which are in the upper one.
+
+    Equal modes make a flat distribution, and unequal ones a skewed one. The evidence is the
+    Jarque-Bera statistic of the best among a few directions, without the part for heavy tails.
+    """
     shares = weights / weights.sum()
     if can_whiten:
         frame = whiten(points, weights)
-        views = np.column_stack([frame[:, :3], flattest(frame, weights)])
+        most_skewed = frame @ ((shares * np.vecdot(frame, frame)) @ frame)
+        views = np.column_stack([frame[:, 0], flattest(frame, weights), most_skewed])
     else:
         views = longest(points - shares @ points, weights)[:, None]
     views = views / np.sqrt(shares @ views**2 + 1e-300)
+    skewness, squares = shares @ (views * views * views), views * views
     # Kurtosis less squared skewness is 3 for a Gaussian, and 1 for any two values.
-    skewness = (shares * views.T * views.T * views.T).sum(axis=1)
-    flatness = np.clip(3 + skewness**2 - shares @ (views * views) ** 2, 0, 2) * views.any(axis=0)
-    best = flatness.argmax()
-    return float(weights.sum() * flatness[best] ** 2), views[:, best] > skewness[best] / 2
+    flatness = np.clip(3 + skewness**2 - shares @ (squares * squares), 0, 2) * views.any(axis=0)
+    evidence = weights.sum() * (flatness**2 / 24 + np.minimum(skewness**2, 1) / 6)
+    best = evidence.argmax()
+    cut = np.sign(skewness[best]) * np.abs(skewness[best]) ** 0.5  # between any two exact values
+    return float(evidence[best]), views[:, best] > cut

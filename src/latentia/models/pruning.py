@@ -17,12 +17,11 @@ from latentia.data.batch import Batch
 from latentia.data.sampling import Sample
 from latentia.engine import Array, trees
 from latentia.families.variational import IN_USE
+from latentia.models import policy
 from latentia.models.climbing import Result
 from latentia.models.moves import Moves
 from latentia.models.search import Search
 from latentia.models.sequence_search import moves_for, starts_for
-
-_SIZES = 8  # numbers of components among the fresh starts
 
 
 @dataclass(eq=False)
@@ -48,7 +47,7 @@ class PruningSearch(Search):
         k, least = self.model.k, max(self.starts.n_classes, 1)
         if count == 1 or k == least:
             return super().draw(count, recipe)
-        sizes = np.geomspace(k + 0.5, least + 0.5, min(count, _SIZES)).astype(int)
+        sizes = np.geomspace(k + 0.5, least + 0.5, min(count, policy.VARIATIONAL_SIZES)).astype(int)
         stacks = []
         for size, repeats in Counter(np.resize(sizes, count).tolist()).items():
             draw = partial(self._fresh, size, recipe)

@@ -21,7 +21,6 @@ from latentia.models.protocols import Searchable
 from latentia.models.sequence_search import moves_for
 from latentia.models.starts import Starts
 
-_FEWEST_COSTED_ROWS = 500  # on fewer, a pass costs what Python does
 _MOST_SHARES = 1 << 17  # responsibilities held at once while building starts
 
 
@@ -76,7 +75,7 @@ class Search:
             self.endings += self.race(self.estimate(self.starts.refined(model.k, self.rng)))
             return
         budget = effort * policy.BUDGET if self.exhaustive else policy.QUICK_BUDGET
-        allowed = budget / (model.row_cost * max(len(self.batch.X), _FEWEST_COSTED_ROWS))
+        allowed = budget / (model.row_cost * max(len(self.batch.X), policy.FEWEST_COSTED_ROWS))
         most = policy.ENTRANTS if self.exhaustive else policy.QUICK_ENTRANTS
         count = int(np.clip(allowed / policy.PASSES_PER_RACE, policy.FEWEST_ENTRANTS, most))
         self.passes = 0
@@ -108,7 +107,8 @@ class Search:
 
     def is_conclusive(self) -> bool:
         """Would the best fit lose more than chance explains without any one of its components?"""
-        stack = self._maximise(self.moves(self.best).without_weakest(3))  # padded, it would regrow
+        shares = self.moves(self.best).without_weakest(policy.WEAKEST)
+        stack = self._maximise(shares)  # padded, the component would grow again
         without = self._advance(stack, policy.SHORT_ROUND)[1][-1].max()
         return bool(without < self.best.fit.objective - self.chance(self.best))
 
@@ -195,22 +195,18 @@ class Search:
     def _patience(self, effort: float, spent: bool) -> int:
         """Races without a worthwhile gain that end the search. Each tries only a few components."""
         agreed = self.n_best >= policy.AGREEMENT and self.best.is_sound
-        if self.exhaustive and not spent and effort >= 0.25:
-            return 2 if agreed else policy.PATIENCE
+        if self.exhaustive and not spent and effort >= policy.EFFORTS[0]:
+            return policy.AGREED_PATIENCE if agreed else policy.PATIENCE
         return (not agreed) + self.model.k // policy.MANY
 
     def _race_moves(self, count: int) -> None:
         moves = self.moves(self.best)
         if self.exhaustive:
-            stacks = [
-                self.build(moves.relocate, count - count // 4),
-                self.build(moves.shake, count // 4),
-            ]
+            shaken = int(policy.SHAKEN * count)
+            stacks = self.build(moves.relocate, count - shaken), self.build(moves.shake, shaken)
             self.race(*stacks, iterations=policy.LONG_ROUND)
         else:
-            self.race(
-                self.build(moves.mend, count // 2), self.build(moves.resplit, count - count // 2)
-            )
+            self.race(self.build(moves.resplit, count))
 
     def _survivors(self, stack: Any, history: Array, most: int) -> list[int]:
         """The best entrants, less those that have arrived where another already is."""

@@ -14,13 +14,10 @@ import numpy as np
 from latentia.data import threads
 from latentia.data.rows import Rows
 from latentia.engine import Array, Status
-from latentia.models import fitting
+from latentia.models import fitting, policy
 from latentia.models.climbing import Entrant, Result, conclude
 from latentia.models.search import Search
 
-_QUICK_TOL, _QUICK_GAIN = 1e-4, 0.5  # nats that a quick fit may leave: per row, or in all
-_SCOUT_STARTS = 4  # fresh ones, and as many splits
-_EFFORTS = (0.3, 0.1, 0.1)  # shares of the search's budget, for the leading candidates
 _WORK_FOR_THREADS = 1e6  # operations per pass; below this the GIL leaves nothing to share
 
 
@@ -39,8 +36,8 @@ class Candidate:
 
     @property
     def rank(self) -> tuple[bool, bool, int, float]:
-        failed, flaws, _ = self.result.rank
-        return failed, self.result.fit.status is Status.DECREASED, flaws, self.score
+        failed, degenerate, _ = self.result.rank
+        return failed, self.result.fit.status is Status.DECREASED, degenerate, self.score
 
 
 @dataclass(frozen=True)
@@ -70,7 +67,7 @@ class Grid:
         """Search until the leader has had a long search, and its closest rivals a short one."""
         while True:
             ranking = sorted(self.candidates, key=lambda candidate: candidate.rank)
-            efforts = zip(ranking, _EFFORTS, strict=False)
+            efforts = zip(ranking, policy.EFFORTS, strict=False)
             due = {candidate: effort for candidate, effort in efforts if candidate.effort < effort}
             if not due:
                 return ranking[0]
@@ -90,10 +87,10 @@ class Grid:
 
     def _scout(self, parent: Candidate | None, candidate: Candidate) -> None:
         search = candidate.search
-        stacks = [search.draw(_SCOUT_STARTS if search.model.n_states > 1 else 1)]
+        stacks = [search.draw(policy.FEWEST_ENTRANTS if search.model.n_states > 1 else 1)]
         if parent is not None:
             moves = replace(parent.search, rng=search.rng).moves(parent.result)
-            stacks.append(search.build(moves.extend, _SCOUT_STARTS))
+            stacks.append(search.build(moves.extend, policy.FEWEST_ENTRANTS))
         self._quick(candidate, *stacks)
 
     def _follow(self, shares: Array, candidate: Candidate) -> None:
@@ -101,7 +98,9 @@ class Grid:
 
     def _quick(self, candidate: Candidate, *stacks: object) -> None:
         own = candidate.search
-        tol = max(own.settings.tol, _QUICK_TOL, _QUICK_GAIN / own.starts.sample.table_rows)
+        tol = max(
+            own.settings.tol, policy.QUICK_TOL, policy.QUICK_GAIN / own.starts.sample.table_rows
+        )
         search = replace(own, settings=replace(own.settings, tol=tol))
         search.endings += search.race(*stacks, iterations=1, finalists=1)
         # Scores are compared, so each comes from all rows, with shrinkage only if it is needed.

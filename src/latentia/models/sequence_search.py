@@ -11,14 +11,13 @@ from latentia.data.batch import BEGINS, FOLLOWS, Batch
 from latentia.data.rows import Rows, offsets, passes
 from latentia.data.sampling import Sample
 from latentia.engine import Array
-from latentia.models import partitions
+from latentia.models import partitions, policy
 from latentia.models.moves import Moves
 from latentia.models.partitions import Points
 from latentia.models.protocols import Searchable
 from latentia.models.starts import Starts
 
 _WIDEST = 24  # columns of the embedding that describe a step's surroundings
-_SKETCHED_STEPS, _SKETCHED_SEQUENCES = 4096, 16
 
 
 class SequenceStarts(Starts):
@@ -39,20 +38,20 @@ class SequenceStarts(Starts):
     def surroundings(self, rng: np.random.Generator) -> Array:
         """Each step's moving average, over a window of random width."""
         n = len(self.weights)
-        reach, steps = int(np.clip(n / 12, 2, 25) ** rng.random()), np.arange(n)
+        reach, steps = int(np.clip(n / 12, 2, policy.WIDEST_WINDOW) ** rng.random()), np.arange(n)
         low, high = np.maximum(steps - reach, 0), np.minimum(steps + reach + 1, n)
         return (self.running_sums[high] - self.running_sums[low]) / (high - low)[:, None]
 
     def draw(self, k: int, count: int, rng: np.random.Generator, recipe: str = "auto") -> Array:
         plain = count - count // 2
         shares = [super().draw(k, plain, rng, recipe)]
-        for turn in rng.permutation(max(count - plain, 6))[: count - plain]:
-            if turn % 6 == 0:  # stages, one after another
+        for turn in rng.permutation(max(count - plain, policy.STAGED_EVERY))[: count - plain]:
+            if turn % policy.STAGED_EVERY == 0:  # stages, one after another
                 edges = np.sort(rng.random(k - 1)) if turn else np.arange(1, k) / k
                 labels = edges.searchsorted(self.progress)[None]
             else:
                 points = Points(self.surroundings(rng), self.weights)
-                labels = self._seed(points, k, np.array([turn % 2 == 0]), rng)
+                labels = self._seed(points, k, 1, rng)
             shares.append(self._fresh(partitions.one_hot(labels, k)))
         return self._in_time_order(np.concatenate(shares))
 
@@ -65,36 +64,11 @@ class SequenceStarts(Starts):
 
 
 class SequenceMoves(Moves):
-    starts: SequenceStarts
-
     def __init__(
         self, starts: Starts, posterior: Array, log_density: Array, rng: np.random.Generator
     ) -> None:
         super().__init__(starts, posterior, log_density, rng)
-        timed = [self._by_surroundings, self._by_surroundings, self._by_neighbour, self._by_age]
-        self.splits = self.splits + timed
-        self.growths = [*self.growths, *timed, self._by_stretch]
-
-    def _by_surroundings(self, proposal: Array, donor: int) -> Array:
-        around, mass = self.starts.surroundings(self.rng), self.masses[donor]
-        around -= mass @ around / mass.sum()
-        along = around @ self.rng.standard_normal(around.shape[1])
-        for _ in range(self.rng.integers(3)):  # towards the direction in which they vary most
-            along = around @ ((along * mass) @ around)
-        return self._take(proposal, donor, along > 0)
-
-    def _by_neighbour(self, proposal: Array, donor: int) -> Array:
-        """The steps that come after, or before, some state."""
-        neighbours = np.roll(self.posterior, self.rng.choice([-1, 1]), axis=1)
-        state = partitions.pick(np.sqrt(neighbours @ self.masses[donor]), self.rng)[0]
-        return self._take(proposal, donor, np.minimum(neighbours[state], 1))
-
-    def _by_age(self, proposal: Array, donor: int) -> Array:
-        """Every other step of each stay, or the later part of each."""
-        steps, inside = np.arange(self.posterior.shape[1]), self.posterior[donor] > 0.5
-        ages = steps - np.maximum.accumulate(np.where(inside, 0, steps))
-        typical = ages[partitions.pick(self.masses[donor], self.rng)]
-        return self._take(proposal, donor, ages % 2 if self.rng.random() < 0.3 else ages > typical)
+        self.growths = [*self.growths, self._by_stretch]
 
     def _by_stretch(self, proposal: Array, donor: int) -> Array:
         """One period, from all states."""
@@ -111,11 +85,11 @@ def sketch(rows: Rows, lengths: Array) -> Sample | None:
 
     Short runs of steps do not show in which order the stages of a one-way chain come.
     """
-    chosen = slice(None, None, -(-len(lengths) // _SKETCHED_SEQUENCES))
+    chosen = slice(None, None, -(-len(lengths) // policy.SKETCHED_SEQUENCES))
     ends, lengths = lengths.cumsum()[chosen], lengths[chosen]
-    if lengths.sum() <= _SKETCHED_STEPS:
+    if lengths.sum() <= policy.SKETCHED_STEPS:
         return None
-    stride = -(-lengths.sum() // _SKETCHED_STEPS)
+    stride = -(-lengths.sum() // policy.SKETCHED_STEPS)
     steps = np.concatenate(
         [np.arange(e - n, e, stride) for e, n in zip(ends, lengths, strict=True)]
     )
@@ -124,7 +98,7 @@ def sketch(rows: Rows, lengths: Array) -> Sample | None:
     batch = sampling.concatenate(data.collect(Batch.rows, [own - at for own, at in pieces]))
     firsts = np.where(batch.firsts == BEGINS, BEGINS, FOLLOWS).astype(np.int8)
     batch = sampling.distinct(batch._replace(firsts=firsts))
-    return Sample(batch, True, n, n) if (n := len(batch.X)) > _SKETCHED_SEQUENCES else None
+    return Sample(batch, True, n, n) if (n := len(batch.X)) > policy.SKETCHED_SEQUENCES else None
 
 
 def starts_for(sample: Sample, model: Searchable) -> Starts:

@@ -15,7 +15,6 @@ from latentia.models.partitions import Points
 from latentia.models.protocols import Searchable
 
 RECIPES = ("auto", "kmeans", "k-means++", "random", "random_from_data")
-_WIDEST_TO_WHITEN = 64
 _MOST_DISTANCES = 1 << 22
 _FAR = 8  # scales from the median
 
@@ -40,14 +39,24 @@ class Starts:
     @cached_property
     def can_whiten(self) -> bool:
         n, d = self.points.coordinates.shape
-        return 1 < d <= _WIDEST_TO_WHITEN and n > 2 * d
+        return 1 < d <= policy.WIDEST_TO_WHITEN and n > 2 * d
+
+    @cached_property
+    def complete(self) -> Array:
+        """Which rows have no hole, if enough have none; otherwise all rows.
+
+        A first M-step puts holes at the centre, which hides how thin a cluster is.
+        """
+        complete = ~np.isnan(self.sample.batch.X).any(axis=1)
+        share = self.weights @ complete / self.weights.sum()
+        return complete | (share < policy.FEWEST_COMPLETE)
 
     @cached_property
     def whitened(self) -> Points:
         """Long, thin, parallel clusters are round here."""
         if not self.can_whiten:
             return self.points
-        weights = self.points.weights
+        weights = self.points.weights * self.complete
         return Points(partitions.whiten(self.points.coordinates, weights), weights)
 
     @cached_property
@@ -64,24 +73,31 @@ class Starts:
         centred = np.nan_to_num(X - np.nanmedian(X, axis=0))
         return Points(centred / (np.abs(centred).max() or 1), weights)
 
-    def views(self) -> list[Points]:
-        """Unit-free coordinates, of which each shows some kind of cluster best."""
-        return [self.points, self.whitened, self.ranged]
+    @cached_property
+    def flattest(self) -> Points:
+        """The direction in which modes are likeliest to show, however many others hide it."""
+        coordinates, weights = self.whitened.coordinates, self.whitened.weights
+        return Points(partitions.flattest(coordinates, weights)[:, None], weights)
+
+    def views(self, count: int) -> list[tuple[Points, int]]:
+        """Unit-free coordinates, of which each shows some clusters best, and their starts."""
+        flat = int(count >= policy.FEWEST_ENTRANTS and self.can_whiten)  # more would be alike
+        whitened = (count - flat) // 2
+        views = [(self.ranged, count - flat - whitened), (self.whitened, whitened)]
+        return [*views, (self.flattest, 1)] if flat else views
 
     def draw(self, k: int, count: int, rng: np.random.Generator, recipe: str = "auto") -> Array:
         if recipe == "random":
             shares = rng.random((count, k, len(self.weights)))
             return self._fresh(shares / shares.sum(axis=1, keepdims=True))
         if recipe == "auto":
-            views = self.views()
-            sizes = np.bincount(np.arange(count) % len(views))
-            found = [
-                self._clustered(view, k, n, rng) for view, n in zip(views, sizes, strict=False)
+            groups = [
+                partitions.one_hot(self._clustered(view, k, size, rng), k) * (view.weights > 0)
+                for view, size in self.views(count)
+                if size
             ]
-            labels = np.concatenate(found)
-        else:
-            spread = np.full(count, recipe != "random_from_data")
-            labels = self._seed(self.raw, k, spread, rng, greedy=True)
+            return self._fresh(np.concatenate(groups))
+        labels = self._seed(self.raw, k, count, rng, spread=recipe != "random_from_data")
         if recipe == "kmeans" and not self.n_classes:
             labels = np.stack([self._lloyd(start, k) for start in labels])
         return self._fresh(partitions.one_hot(labels, k))
@@ -92,7 +108,7 @@ class Starts:
         return self._fresh(partitions.one_hot(labels[None], k))
 
     def seeds(self, k: int, rng: np.random.Generator, spread: bool = True) -> Array:
-        chosen = self.points.seed(k, np.array([spread]), rng, greedy=True)[1][0]
+        chosen = self.points.seed(k, 1, rng, spread=spread)[1][0]
         return self.points.coordinates[chosen]
 
     def breathed(self, centres: Array, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -140,28 +156,28 @@ class Starts:
 
     def _clustered(self, points: Points, k: int, count: int, rng: np.random.Generator) -> Array:
         """Labels from k-means++ and a few of Lloyd's iterations, which would forget known ones."""
-        labels = self._seed(points, k, np.arange(count) % 4 < 3, rng)
+        labels = self._seed(points, k, count, rng)
         for _ in range(0 if self.n_classes else policy.LLOYD_ITERATIONS):
             labels = points.distances(points.means(labels, k)).argmin(axis=1)
         return labels
 
     def _seed(
-        self, points: Points, k: int, spread: Array, rng: np.random.Generator, greedy: bool = False
+        self, points: Points, k: int, count: int, rng: np.random.Generator, spread: bool = True
     ) -> Array:
         anchors = points.means(self.labels, self.n_classes) if self.n_classes else ()
         if self.owners is None:
-            return points.seed(k, spread, rng, anchors, greedy)[0]
+            return points.seed(k, count, rng, anchors, spread)[0]
         nearest = points.distances(np.asarray(anchors)).argmin(axis=0)
-        if points is self.points:  # a class of several components may have no rows at its mean
+        if points is self.ranged:  # a class of several components may have no rows at its mean
             known = np.flatnonzero(self.labels != UNKNOWN)
             known = rng.permutation(known)[: _MOST_DISTANCES // len(self.labels) + 1]
             nearest = self.labels[known[points.distances(points.coordinates[known]).argmin(axis=0)]]
         classes = np.where(self.labels == UNKNOWN, nearest, self.labels)
-        labels = np.zeros((len(spread), len(classes)), np.intp)
+        labels = np.zeros((count, len(classes)), np.intp)
         for label in np.unique(classes):
             rows, own = classes == label, np.flatnonzero(self.owners == label)
             members = Points(points.coordinates[rows], points.weights[rows])
-            labels[:, rows] = own[members.seed(len(own), spread, rng)[0]]
+            labels[:, rows] = own[members.seed(len(own), count, rng, spread=spread)[0]]
         return labels
 
     def _lloyd(self, labels: Array, k: int) -> Array:
