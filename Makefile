@@ -2,8 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-BENCHMARKS := speed kernels sweep sequences variational acceleration command_line large \
-	quality sequence_quality intervals targets
+BENCHMARKS := real_tables speed kernels sweep sequences variational acceleration command_line large \
+	quality sequence_quality ablation intervals targets
 
 .PHONY: demo test docs bench
 

@@ -1,11 +1,11 @@
-"""How often a default fit ends at the best maximum, beside scikit-learn's and mclust's defaults.
+"""How often `prior=0` reaches the best maximum, beside scikit-learn's and mclust's defaults.
 
 Usage: python benchmarks/quality.py [SECTION ...]
 
 The target for each problem is the best non-degenerate maximum from 600 starts that each run to
 their end. A fit is a hit if it ends no more than 0.5 nats below the target. A peer's fit counts
 even if it is degenerate; ours does not. The last column is stricter: it also raises the target to
-the best of our ten default fits.
+the best of our ten fits.
 """
 
 import warnings
@@ -38,10 +38,10 @@ def measure(problem: Problem) -> list[float]:
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
         target = max(
-            ours(problem, init_params=recipe, n_init=count, random_state=999)
+            ours(problem, init_params=recipe, n_init=count, prior=0, random_state=999)
             for recipe, count in STARTS.items()
         )
-        own = np.array([ours(problem, random_state=seed) for seed in SEEDS])
+        own = np.array([ours(problem, prior=0, random_state=seed) for seed in SEEDS])
         peer = [mixture.GaussianMixture(k, random_state=s).fit(X).score(X) * len(X) for s in SEEDS]
     structure = "V" if X.shape[1] == 1 else "VVV"
     r = mclust(X, f'G = {k}, modelNames = "{structure}"', len(SEEDS))[:, 1]

@@ -1,9 +1,9 @@
-"""How often a default HMM fit ends at the best known maximum, beside hmmlearn's default.
+"""How often an HMM with `prior=0` ends at the best known maximum, beside hmmlearn's default.
 
 Usage: python benchmarks/sequence_quality.py
 
 The target for each problem is the best non-degenerate maximum among 200 starts that each run to
-their end, and all the default fits. A fit is a hit if it ends no more than 0.5 nats below it.
+their end, and all our other fits. A fit is a hit if it ends no more than 0.5 nats below it.
 hmmlearn's counts even if it is degenerate. Even positions are for tuning; odd ones are held out.
 """
 
@@ -75,8 +75,8 @@ def problems() -> list[Problem]:
 
 
 def ours(problem: Problem, **arguments: Any) -> float:
-    model = getattr(lt, problem.kind)(problem.k, n_threads=1, **problem.arguments, **arguments)
-    model.fit(problem.X, problem.lengths)
+    model = getattr(lt, problem.kind)(problem.k, prior=0, n_threads=1, **problem.arguments)
+    model.set_params(**arguments).fit(problem.X, problem.lengths)
     return -np.inf if model.status_ == "degenerate" else model.log_likelihood_
 
 

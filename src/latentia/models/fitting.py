@@ -48,7 +48,7 @@ def from_starts(
 
 def from_search(search: Search, table: Rows) -> Outcome:
     """The best of a finished search, on every row."""
-    settled = not _needs_more_rows(search)
+    is_sampled, settled = not search.starts.sample.whole, not _needs_more_rows(search)
     while not settled:
         search, settled = _on_more_rows(search, table)
     best, sample = search.best, search.starts.sample
@@ -58,7 +58,7 @@ def from_search(search: Search, table: Rows) -> Outcome:
         entrant = Entrant(best.fit.params, best.fit.history)
         best = conclude(search.model, sample.batch, sample.n_rows, entrant, search.settings)
         best = replace(best, memo=None)  # it is of the sample's rows
-    if not search.exhaustive:
+    if is_sampled:
         best = _with_missed_clusters(search, table, best)
     return Outcome(best, len(search.endings), search.n_best)
 

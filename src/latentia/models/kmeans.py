@@ -115,6 +115,9 @@ class KMeans:
     def embed(self, X: Array) -> Array:
         return np.nan_to_num((X - self.columns.centre) / self.columns.scale.max(), copy=False)
 
+    def n_parameters(self, params: Centres) -> int:
+        return params.points.size
+
     def for_rows(self, n_rows: float, total_weight: float) -> "KMeans":
         return self
 

@@ -5,8 +5,10 @@ BUDGET = 6e10  # operations for an exhaustive search: a few seconds
 QUICK_BUDGET = 3e9  # and for any other
 FEWEST_COSTED_ROWS = 500  # on fewer, a pass costs what Python does
 PATIENCE = 6  # races without a gain that end an exhaustive search
+SHORT_PATIENCE = (
+    2  # likewise, if starts agree; and the most that `MANY` components add to any other
+)
 AGREEMENT = 3  # starts at the best maximum, after which it is not in doubt
-AGREED_PATIENCE = 2  # such races, then
 SAME_MAXIMUM = 0.05  # nats between two objectives
 ROUGHNESS = 40  # times that, in a search that is not exhaustive
 CHANCE, CHANCE_PER_PARAMETER = 10, 1.25  # nats that a component may gain without being real
@@ -15,7 +17,7 @@ CHANCE, CHANCE_PER_PARAMETER = 10, 1.25  # nats that a component may gain withou
 ENTRANTS, QUICK_ENTRANTS, FEWEST_ENTRANTS = 32, 12, 4
 PASSES_PER_RACE = 50  # for each entrant, by which the budget is divided
 SURVIVING = 0.35  # of the entrants, after each round
-SHORT_ROUND, LONG_ROUND = 4, 11  # iterations
+SHORT_ROUND, LONG_ROUND = 3, 11  # iterations
 
 # Starts
 LLOYD_ITERATIONS = 6

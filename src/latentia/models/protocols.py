@@ -60,6 +60,8 @@ class Searchable(Model[Any, Any], Protocol):
     ) -> Any:
         """The M-step for given responsibilities, which `posterior` returns as (*stack, k, n)."""
 
+    def n_parameters(self, params: Any) -> int: ...
+
     def for_rows(self, n_rows: float, total_weight: float) -> Self:
         """With any shrinkage counted in these rows, whatever their weights."""
 

@@ -75,7 +75,8 @@ class Search:
             self.endings += self.race(self.estimate(self.starts.refined(model.k, self.rng)))
             return
         budget = effort * policy.BUDGET if self.exhaustive else policy.QUICK_BUDGET
-        allowed = budget / (model.row_cost * max(len(self.batch.X), policy.FEWEST_COSTED_ROWS))
+        rows = max(len(self.batch.X), policy.FEWEST_COSTED_ROWS)
+        allowed = budget / (model.row_cost * rows)
         most = policy.ENTRANTS if self.exhaustive else policy.QUICK_ENTRANTS
         count = int(np.clip(allowed / policy.PASSES_PER_RACE, policy.FEWEST_ENTRANTS, most))
         self.passes = 0
@@ -111,6 +112,11 @@ class Search:
         stack = self._maximise(shares)  # padded, the component would grow again
         without = self._advance(stack, policy.SHORT_ROUND)[1][-1].max()
         return bool(without < self.best.fit.objective - self.chance(self.best))
+
+    def is_overparameterised(self) -> bool:
+        """With more parameters than rows, a higher maximum seldom suits new rows better."""
+        has_shrinkage, n_rows = self.model.plain is not None, self.starts.sample.table_rows
+        return has_shrinkage and self.model.n_parameters(self.best.fit.params) > n_rows
 
     def can_move(self, result: Result) -> bool:
         """Moves start from a maximum, and leave labelled components where they are."""
@@ -196,8 +202,10 @@ class Search:
         """Races without a worthwhile gain that end the search. Each tries only a few components."""
         agreed = self.n_best >= policy.AGREEMENT and self.best.is_sound
         if self.exhaustive and not spent and effort >= policy.EFFORTS[0]:
-            return policy.AGREED_PATIENCE if agreed else policy.PATIENCE
-        return (not agreed) + self.model.k // policy.MANY
+            return policy.SHORT_PATIENCE if agreed else policy.PATIENCE
+        if self.best.is_sound and self.is_overparameterised():
+            return 0
+        return (not agreed) + min(self.model.k // policy.MANY, policy.SHORT_PATIENCE)
 
     def _race_moves(self, count: int) -> None:
         moves = self.moves(self.best)
