@@ -134,7 +134,7 @@ def test_warnings_name_lines_and_leave_the_output_clean(fit, rng):
     table = pd.DataFrame({"x": rng.normal(size=50), "flat": 1})
     table.loc[9, "x"] = 1e8
     code, result, err = fit(table.to_csv(index=False), "-k", "2", "--json")
-    assert (code, result["status"]) == (0, "degenerate")
+    assert (code, result["status"]) == (0, "converged")
     assert "flat (constant)" in err
     assert "holds only line 11" in err
     assert "--noise" in err

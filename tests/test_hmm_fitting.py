@@ -293,7 +293,7 @@ def test_a_refit_leaves_redundant_columns_out_again(kind, letters):
 
 
 def test_a_flaw_inside_a_state_is_put_down_to_its_gaussian():
-    model = lt.GMMHMM(1, 2, init_params="stcw", random_state=0)
+    model = lt.GMMHMM(1, 2, init_params="stcw", prior=0, random_state=0)
     model.means_ = [[[3.0], [100.0]]]
     with pytest.warns(
         ConvergenceWarning, match="a Gaussian of component 0 holds 1 row but needs 2"

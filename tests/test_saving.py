@@ -84,7 +84,7 @@ def test_every_variational_mixture(kind, prior, iris, species, reloaded):
 @pytest.mark.parametrize("far", [1e8, 1e99])
 def test_a_degenerate_fit_on_the_floor(kind, far, iris, reloaded):
     X = np.vstack([iris, np.full(4, far)])
-    model = lt.GaussianMixture(2, covariance_type=kind, **QUICK).fit(X)
+    model = lt.GaussianMixture(2, covariance_type=kind, prior=0, **QUICK).fit(X)
     loaded = reloaded(model)
     assert loaded.status_ is model.status_ is lt.engine.Status.DEGENERATE
     assert loaded.summary() == model.summary()

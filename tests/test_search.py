@@ -42,11 +42,12 @@ def test_large_data_ends_at_the_optimum(rng):
     assert found.log_likelihood_ > truth.log_likelihood_ - 0.01
 
 
-@pytest.mark.filterwarnings("ignore::latentia.DataWarning")
-def test_a_single_row_is_no_group(rng):
-    X = np.append(rng.normal(size=50), 1e6)[:, None]
-    with pytest.warns(ConvergenceWarning, match="component 1 holds only row 50"):
-        model = lt.GaussianMixture(2, random_state=0).fit(X)
+def test_a_single_row_is_named_as_an_outlier(rng):
+    X = np.append(rng.normal(size=50), 1e3)[:, None]
+    with pytest.warns(lt.DataWarning, match="Component 1 holds only row 50. One row is an outlier"):
+        assert lt.GaussianMixture(2, random_state=0).fit(X).converged_
+    with pytest.warns(ConvergenceWarning, match="degenerate"):
+        model = lt.GaussianMixture(2, prior=0, random_state=0).fit(X)
     assert (model.status_, model.converged_) == ("degenerate", False)
     assert model.message_ in model.summary()
 

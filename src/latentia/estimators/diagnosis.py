@@ -50,6 +50,25 @@ def unseen_correlations(training: Training) -> list[str]:
     ]
 
 
+def lone_rows(
+    model: Latent, result: Result, training: Training, assigned: Array | None
+) -> list[str]:
+    """A note on components of one row, whose covariance the shrinkage lends them."""
+    if (
+        model.rows_needed == model.fewest_rows
+        or not result.is_sound
+        or training.classes is not None
+    ):
+        return []
+    sizes, lone = result.fit.params.weights[: model.k] * training.sample.table_rows, []
+    for k in np.flatnonzero(sizes < 1.5).tolist():
+        rows: Any = [] if assigned is None else np.flatnonzero(assigned == k)
+        row = training.row_name(int(rows[0])) if len(rows) == 1 else "one row"
+        lone.append(f"component {k} holds only {row}")
+    advice = "One row is an outlier, and no group. Correct it, or try fewer components"
+    return [f"{listing(lone).capitalize()}. {advice}."] if lone else []
+
+
 def _redundant(training: Training) -> list[str]:
     reasons = []
     for column, parents, *_ in training.redundancy.relations:

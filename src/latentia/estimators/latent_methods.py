@@ -124,6 +124,7 @@ class LatentMethods(Uncertainty, Online, Estimator, ABC):
         self._notes = diagnosis.columns(model, fit.params, training) + self._adopt(
             model, fit.params, training
         )
+        self._notes += diagnosis.lone_rows(model, outcome.result, training, assigned)
         has_prior = self._is_variational() or model.plain is not None
         if has_prior and not Structure.named(self.covariance_type).diagonal:
             self._notes += diagnosis.unseen_correlations(training)

@@ -33,6 +33,10 @@ def clip(covariances: Array, floor: Array) -> Array:
     axes *= deviations[..., None] * np.sqrt(lifts)[:, None]
     clipped = covariances.copy()
     clipped[low] += axes @ axes.mT
+    # Rounding can leave a scatter that is negative by more than the floor. It then says nothing.
+    lost = np.zeros(low.shape, bool)
+    lost[low] = np.isnan(log_peak) & np.isfinite(covariances[low]).all(axis=(-2, -1))
+    clipped[lost] = floors[lost]
     return clipped
 
 

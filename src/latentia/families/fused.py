@@ -78,8 +78,13 @@ class FusedGaussian:
 
     @property
     def fewest_rows(self) -> int:
-        """That a sound component has. Shrinkage lends it a covariance, but one row is no group."""
-        return self.rows_needed if self.shrinkage is None else min(self.rows_needed, 2)
+        """That a sound component has. With shrinkage, it borrows the others' covariance.
+
+        So an outlier can have a component to itself, unless there is a noise component for it.
+        """
+        if self.shrinkage is None:
+            return self.rows_needed
+        return 1 if self.shrinkage.pooled_rows and self.noise is None else min(self.rows_needed, 2)
 
     def row_cost(self, k: int) -> float:
         return k * (50 + self.d * (6 if self.structure.diagonal else 4 + self.d))
