@@ -55,12 +55,14 @@ def compare(fits: list[Fit], seeds: int, figure: str, rules: dict[str, list[Chan
     yield "Without", figure, "Time"
     rules = {"Nothing": [], **rules}
     with Parallel(n_jobs=-1, batch_size=1) as parallel:
-        parallel(delayed(measure)(fit, 0, []) for fit in fits[:1] * 8)  # loads the kernels
-        found = [
-            parallel(delayed(measure)(fit, seed, own) for fit in fits for seed in range(seeds))
-            for own in rules.values()
-        ]
-    values, seconds = np.moveaxis(np.reshape(found, (len(rules), len(fits), seeds, 2)), -1, 0)
+        parallel(delayed(measure)(fit, 0, []) for fit in fits[:3] * 2)  # loads the kernels
+        found = parallel(  # the variants take turns, so that a busy spell slows them alike
+            delayed(measure)(fit, seed, changes)
+            for fit in fits
+            for seed in range(seeds)
+            for changes in rules.values()
+        )
+    values, seconds = np.reshape(found, (len(fits), seeds, len(rules), 2)).transpose(3, 2, 0, 1)
     if figure == "Hits":
         values = values > values.max(axis=(0, 2), keepdims=True) - NEAR
     times = np.exp(np.log(seconds.mean(axis=2) / seconds[0].mean(axis=1)).mean(axis=1))

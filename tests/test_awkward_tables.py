@@ -2,6 +2,7 @@
 
 import traceback
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -51,23 +52,24 @@ WEIGHTS = {
     "uneven": lambda rng, n: np.exp(15 * rng.normal(size=n)),
     "large": lambda rng, n: np.full(n, 1e12),
 }
-FAMILIES = [
-    "StudentT",
-    "Gamma",
-    "Exponential",
-    "Poisson",
-    "Bernoulli",
-    "Categorical",
-    "Multinomial",
-]
+POSITIVE = {name: NUMBERS[name] for name in ("shares", "last digit", "heavy", "offset", "constant")}
+FAMILIES = {
+    "StudentT": NUMBERS,
+    "Gamma": POSITIVE,
+    "Exponential": POSITIVE | {"half zeros": NUMBERS["half zeros"]} | COUNTS,
+    "Poisson": COUNTS,
+    "Bernoulli": {"coins": lambda rng, n: rng.integers(2, size=n), "rare": COUNTS["rare"]},
+    "Categorical": COUNTS,
+    "Multinomial": COUNTS,
+}
 
 
 @st.composite
-def tables(draw, kinds, widest=4):
+def tables(draw, kinds, widest=4, narrowest=1):
     """Rows to fit and other rows to ask about, with their columns of one kind."""
     rng = np.random.default_rng(draw(st.integers(0, 99)))
-    names = draw(st.lists(st.sampled_from(list(kinds)), min_size=1, max_size=widest))
-    n = draw(st.sampled_from([30, 12, 60, 5, 3, 2, 1]))
+    names = draw(st.lists(st.sampled_from(list(kinds)), min_size=narrowest, max_size=widest))
+    n = draw(st.sampled_from([30, 12, 60, 20, 40, 5, 3, 2, 1]))
     holes, copied = draw(st.sampled_from([0, 0.2, 0.7])), draw(st.booleans())
     columns = {}
     for at, name in enumerate(names):
@@ -112,15 +114,18 @@ def assert_finite(result, name):
 
 
 def exercise(subject, X, new, weights, k, arguments):
+    """Returns whether the table was fitted, and not refused."""
     if weights is not None and "HMM" in subject:
         weights = np.full(len(weights), weights[0])
     # Some of these tables take thousands of iterations, which show nothing that 60 do not.
     arguments |= dict.fromkeys({"n_iter", "max_iter"} & set(make(subject).get_params()), 60)
+    if weights is not None and subject != "KMeans":
+        arguments["weight_type"] = "sampling" if (weights % 1).any() else "frequency"
     estimator = None
     with or_a_clear_error():
         estimator = fit(subject, X, k, np.arange(2), arguments, sample_weight=weights).estimator
     if estimator is None:
-        return
+        return False
     model = getattr(estimator, "mixture_", estimator)
     for name, value in vars(model).items():
         if name.endswith("_") and isinstance(value, float | np.ndarray):
@@ -138,6 +143,7 @@ def exercise(subject, X, new, weights, k, arguments):
         ask(estimator, model, new)
         if isinstance(new, np.ndarray):
             ask(estimator, model, np.full(new.shape, 1e35, new.dtype))
+    return True
 
 
 def ask(estimator, model, rows):
@@ -161,17 +167,33 @@ def ask(estimator, model, rows):
         assert_finite(filled, "impute")
 
 
+def assert_most_are_fitted(attempt):
+    """Refusing every table would pass all other checks."""
+    outcomes = []
+
+    @few
+    @given(data=st.data(), k=st.integers(1, 3))
+    def run(data, k):
+        outcomes.append(attempt(data, k))
+
+    run()
+    assert 2 * sum(outcomes) >= len(outcomes), outcomes
+
+
 @each(ALL)
-@few
-@given(data=st.data(), k=st.integers(1, 3))
-def test_every_estimator(subject, data, k):
+def test_every_estimator(subject):
+    assert_most_are_fitted(partial(attempt_estimator, subject))
+
+
+def attempt_estimator(subject, data, k):
     kinds, arguments = COUNTS if subject in COUNTING else NUMBERS, {}
     if subject in ("Mixture", "MixtureClassifier", "EMImputer", "HMM"):
         kinds = kinds | WORDS
     if subject in GAUSSIAN:
         plain = subject.startswith(("Bayesian", "Variational"))
         arguments["covariance_type"] = data.draw(st.sampled_from([*ALIASES, *CODES * (not plain)]))
-    exercise(subject, *data.draw(tables(kinds, 1 if subject in SYMBOLIC else 4)), k, arguments)
+    drawn = data.draw(tables(kinds, 1 if subject in SYMBOLIC else 4, 1 + ("Multi" in subject)))
+    return exercise(subject, *drawn, k, arguments)
 
 
 def test_kmeans_on_columns_of_any_two_sizes(rng):
@@ -185,8 +207,6 @@ def test_a_t_with_a_tiny_df_draws_finite_values(rng):
 
 
 @each(f"Mixture-{family}" for family in FAMILIES)
-@few
-@given(data=st.data(), k=st.integers(1, 3))
-def test_every_family(subject, data, k):
-    kinds = NUMBERS if subject.endswith(("StudentT", "Gamma", "Exponential")) else COUNTS
-    exercise(subject, *data.draw(tables(kinds, 2)), k, {})
+def test_every_family(subject):
+    kinds = FAMILIES[subject.removeprefix("Mixture-")]
+    assert_most_are_fitted(lambda data, k: exercise(subject, *data.draw(tables(kinds, 2)), k, {}))

@@ -157,7 +157,8 @@ def test_unseen_and_negative_symbols():
     model = fit(2 * STATES[:, None], kind=lt.CategoricalHMM)
     for symbol in (1, 7, 1e30):
         with pytest.warns(lt.DataWarning, match="count as gaps"):
-            assert model.score([[0], [symbol], [2]]) == model.score([[0], [np.nan], [2]])
+            found = model.predict_proba([[0], [symbol], [2]])
+        assert_allclose(found, model.predict_proba([[0], [np.nan], [2]]))
     for symbol in (-1, 0.5):
         for method in (model.predict, model.fit):
             with pytest.raises(ValueError, match="in row 1, but the categorical family"):

@@ -48,7 +48,7 @@ def test_one_pass_comes_close_to_the_batch_fit(model, rng):
     rows = len(X) if isinstance(model, lt.KMeans) else 1
     assert abs(whole.score(X) - model.score(X)) / rows < 0.01
     assert model.n_samples_seen_ == pytest.approx(len(X), abs=5)
-    assert not model._first
+    assert not model._first.rows
     assert (model.labels_ == model.predict(buffer)).all()
 
 

@@ -86,8 +86,8 @@ def test_one_odd_cell_never_makes_a_measurement_categorical(penguins):
 def test_an_unseen_category_counts_as_missing(penguins):
     model = lt.Mixture(3, random_state=0).fit(penguins)
     with pytest.warns(lt.DataWarning, match="'island'.*'Atlantis'"):
-        scores = model.score_samples(penguins.assign(island="Atlantis"))
-    assert_allclose(scores, model.score_samples(penguins.assign(island=None)))
+        shares = model.predict_proba(penguins.assign(island="Atlantis"))
+    assert_allclose(shares, model.predict_proba(penguins.assign(island=None)))
     with pytest.warns(lt.DataWarning):
         assert (model.impute(penguins.assign(island="Atlantis")).island == "Atlantis").all()
 

@@ -23,6 +23,7 @@ class Batch(NamedTuple):
     mapped: bool = False  # are the arrays in files, and perhaps larger than memory?
     coarse: bool = False  # may a model work in float32, where its parameters allow?
     penalties: Array | None = None  # (n,): what new rows' scores lose for breaking a relation
+    repeats: bool | None = None  # are the weights counts of rows? If None, when all are whole
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -54,10 +55,28 @@ class Batch(NamedTuple):
 
     def rows(self, index: Any) -> "Batch":
         """Where this parts a step from the one before it, the sequence is cut."""
-        extras = trees.take((self.weights, self.labels, self.memo), index)
+        weights, labels, memo, penalties = trees.take(
+            (self.weights, self.labels, self.memo, self.penalties), index
+        )
         firsts = None if self.firsts is None else _cut(self.firsts, index)
-        penalties = None if self.penalties is None else self.penalties[index]
-        return Batch(self.X[index], self.has_holes, *extras, firsts, False, self.coarse, penalties)
+        return Batch(
+            self.X[index],
+            self.has_holes,
+            weights,
+            labels,
+            memo,
+            firsts,
+            False,
+            self.coarse,
+            penalties,
+            self.repeats,
+        )
+
+    def has_repeats(self) -> bool:
+        """Does a weight say how many times its row was seen?"""
+        if self.weights is None or self.repeats is not None:
+            return self.weights is None or bool(self.repeats)
+        return bool((self.weights == self.weights.round()).all())
 
     def total_penalty(self) -> float:
         return 0.0 if self.penalties is None else float(self.weighted_sum(self.penalties))

@@ -31,7 +31,9 @@ def transform(rows: Rows, fn: Callable[[Batch], Batch]) -> Rows:
     """The rows after `fn`, which keeps their number, stored as they were."""
     if isinstance(rows, Partitioned):
         return rows.transformed(fn)
-    return disk.spill(map(fn, InMemory(rows, 1).chunks), rows.X) if rows.mapped else fn(rows)
+    if not rows.mapped:
+        return fn(rows)
+    return disk.spill(map(fn, InMemory(rows, 1).chunks), rows.X)._replace(repeats=rows.repeats)
 
 
 def coarsened(rows: Rows) -> Rows:

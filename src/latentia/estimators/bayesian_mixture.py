@@ -4,12 +4,12 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from latentia.data.batch import Batch
 from latentia.data.redundancy import Redundancy
 from latentia.data.rows import Rows, passes, transform
 from latentia.estimators import covariances, diagnosis, summary
+from latentia.estimators.base import Interval, StrOptions
 from latentia.estimators.bayesian_setup import BayesianSetup
 from latentia.estimators.conjugate import weighed
 from latentia.estimators.gaussian_methods import GaussianMethods
@@ -123,6 +123,7 @@ class BayesianGaussianMixture(GaussianMethods):
         random_state: Any = None,
         warm_start: bool = False,
         n_threads: int | None = None,
+        weight_type: str | None = None,
         verbose: int = 0,
         verbose_interval: int = 10,
     ) -> None:
@@ -143,6 +144,7 @@ class BayesianGaussianMixture(GaussianMethods):
         self.random_state = random_state
         self.warm_start = warm_start
         self.n_threads = n_threads
+        self.weight_type = weight_type
         self.verbose = verbose
         self.verbose_interval = verbose_interval
 
@@ -163,7 +165,16 @@ class BayesianGaussianMixture(GaussianMethods):
         table, names = self._numbers(X)
         droppable = self.reg_covar == 0 and self.covariance_prior is None
         return weighed(
-            measure(table, names, sample_weight, labels, droppable, sums, _without_blanks)
+            measure(
+                table,
+                names,
+                sample_weight,
+                labels,
+                droppable,
+                sums,
+                _without_blanks,
+                weight_type=self.weight_type,
+            )
         )
 
     def _setup(self, training: Training) -> BayesianSetup:

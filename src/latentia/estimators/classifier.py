@@ -8,14 +8,13 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from latentia.data.batch import UNKNOWN
 from latentia.data.threads import serial_blas
 from latentia.engine import Array
 from latentia.estimators import diagnosis, inputs
-from latentia.estimators.base import Estimator
+from latentia.estimators.base import Estimator, Interval, Options, StrOptions
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
 from latentia.estimators.mixture import Mixture
 from latentia.estimators.product_setup import ProductSetup
@@ -23,14 +22,22 @@ from latentia.estimators.sources import by_parts
 from latentia.estimators.training import record_columns
 from latentia.families.structures import Structure
 
-_PASSED_ON = ("covariance_type", "prior", "tol", "max_iter", "n_init", "random_state", "n_threads")
+_PASSED_ON = (
+    "covariance_type",
+    "prior",
+    "tol",
+    "max_iter",
+    "n_init",
+    "random_state",
+    "n_threads",
+    "weight_type",
+)
 
 
 class MixtureClassifier(ClassifierMixin, Estimator):
     """Models each class as one or more components of a `Mixture`.
 
-    In `y`, None, NaN and -1 mark an unlabelled row. Only if 1 is the sole other class is -1
-    a class too.
+    In `y`, None and NaN mark an unlabelled row, and so by default does -1.
 
     Parameters
     ----------
@@ -38,9 +45,12 @@ class MixtureClassifier(ClassifierMixin, Estimator):
         The components of each class, or a dict from class to number.
     family : family or dict, optional
         As for `Mixture`.
+    unlabelled : "auto", -1 or None
+        What else marks an unlabelled row. With None, -1 is a class like any other. "auto" is -1,
+        unless 1 is the only other class.
     unlabelled_weight : float
         How much an unlabelled row counts, against 1 for a labelled one.
-    covariance_type, prior, tol, max_iter, n_init, random_state, n_threads
+    covariance_type, prior, tol, max_iter, n_init, random_state, n_threads, weight_type
         As for `Mixture`.
 
     Attributes
@@ -65,6 +75,7 @@ class MixtureClassifier(ClassifierMixin, Estimator):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "n_components": [*SHARED_CONSTRAINTS["n_components"], Mapping],
         "family": "no_validation",
+        "unlabelled": [StrOptions({"auto"}), Options(Real, {-1}), None],
         "unlabelled_weight": [Interval(Real, 0, None, closed="left")],
     } | {name: SHARED_CONSTRAINTS[name] for name in _PASSED_ON}
 
@@ -73,6 +84,7 @@ class MixtureClassifier(ClassifierMixin, Estimator):
         n_components: int | Mapping[Any, int] = 1,
         family: Any = None,
         *,
+        unlabelled: Literal["auto", -1] | None = "auto",
         unlabelled_weight: float = 1.0,
         covariance_type: str = "full",
         prior: float | Literal["auto"] = "auto",
@@ -81,9 +93,11 @@ class MixtureClassifier(ClassifierMixin, Estimator):
         n_init: int | Literal["auto"] = "auto",
         random_state: Any = None,
         n_threads: int | None = None,
+        weight_type: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.family = family
+        self.unlabelled = unlabelled
         self.unlabelled_weight = unlabelled_weight
         self.covariance_type = covariance_type
         self.prior = prior
@@ -92,11 +106,12 @@ class MixtureClassifier(ClassifierMixin, Estimator):
         self.n_init = n_init
         self.random_state = random_state
         self.n_threads = n_threads
+        self.weight_type = weight_type
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the labelled and the unlabelled rows together."""
-        self._validate_params()
-        codes, classes = _read_target(y)
+        self._check_arguments()
+        codes, classes = _read_target(y, self.unlabelled)
         weights = inputs.read_weights(sample_weight, len(codes))
         if self.unlabelled_weight != 1:
             shares = np.where(codes == UNKNOWN, float(self.unlabelled_weight), 1.0)
@@ -140,7 +155,18 @@ class MixtureClassifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the labelled rows."""
-        predicted, (codes, classes) = np.asarray(self.predict(X)), _read_target(y, self.classes_)
+        predicted = np.asarray(self.predict(X))
+        codes, classes = _read_target(y, self.unlabelled, self.classes_)
+        if (
+            self.unlabelled == "auto"
+            and (_read_target(y, None)[0] != UNKNOWN)[codes == UNKNOWN].any()
+        ):
+            warnings.warn(
+                "The score leaves out the rows whose y is -1. Set unlabelled=None if -1 is a "
+                "class, or unlabelled=-1 if it marks an unlabelled row.",
+                inputs.DataWarning,
+                stacklevel=2,
+            )
         weights, known = inputs.read_weights(sample_weight, len(codes)), codes != UNKNOWN
         right = classes[codes[known]] == predicted[known]
         if weights is not None and not weights[known].any():
@@ -167,7 +193,7 @@ class MixtureClassifier(ClassifierMixin, Estimator):
         return tags
 
 
-def _read_target(y: Any, fitted: Array | None = None) -> tuple[Array, Array]:
+def _read_target(y: Any, unlabelled: Any, fitted: Array | None = None) -> tuple[Array, Array]:
     if y is None:
         raise ValueError("MixtureClassifier requires y to be passed, but the target y is None.")
     if isinstance(y, str):
@@ -183,12 +209,13 @@ def _read_target(y: Any, fitted: Array | None = None) -> tuple[Array, Array]:
         raise ValueError("Complex data not supported in y.")
     if values.dtype.kind == "f" and (np.isinf(values).any() or (values % 1 > 0).any()):
         raise ValueError("Unknown label type: y is continuous or infinite, and not classes.")
-    codes, found = inputs.factorise(values)
-    known = {label for label in found if not inputs.is_missing(label)}
-    if (known if fitted is None else set(fitted.tolist())) == {-1, 1} >= known:
-        sides = [UNKNOWN if inputs.is_missing(label) else label > 0 for label in found]
-        return np.array(sides, np.intp)[codes], np.array([-1, 1])
-    codes, classes = inputs.read_labels(values, len(values), "y")
+    if unlabelled == "auto":
+        known = {label for label in inputs.factorise(values)[1] if not inputs.is_missing(label)}
+        two_sided = (known if fitted is None else set(fitted.tolist())) == {-1, 1} >= known
+        unlabelled = None if two_sided else -1
+    codes, classes = inputs.read_labels(
+        values, len(values), "y", minus_one_is_class=unlabelled is None
+    )
     if not len(classes):
         raise ValueError("y has no labelled rows.")
     return codes, classes

@@ -1,7 +1,7 @@
 """A table of any column types as one matrix of floats, and back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any
 
 import narwhals as nw
@@ -10,7 +10,7 @@ import numpy as np
 from latentia.data.batch import Batch
 from latentia.data.redundancy import breach, constant_tolerance
 from latentia.engine import Array
-from latentia.estimators import inputs, unseen
+from latentia.estimators import frames, inputs, unseen
 from latentia.estimators.cells import Cells, cells
 from latentia.estimators.inputs import listing, row_name
 from latentia.families import Family
@@ -26,15 +26,26 @@ class Encoding:
     all_names: list[Any]
     library: Any
     constants: dict[Any, Any] = field(default_factory=dict)  # the values of those left out as such
+    ordered: frozenset[Any] = frozenset()  # the columns whose categories have a declared order
 
     @property
     def names(self) -> list[Any]:
         return [name for _, names in self.blocks for name in names]
 
-    def read(self, X: Any, owner: str, only: list[Any] | None = None) -> Batch:
-        """Encode rows for a fitted model. With `only`, they have just those columns."""
+    def read(
+        self,
+        X: Any,
+        owner: str,
+        only: list[Any] | None = None,
+        rarest: Callable[[Any], float] | None = None,
+    ) -> Batch:
+        """Encode rows for a fitted model. With `only`, they have just those columns.
+
+        An unseen category is missing to the model. In a score it costs the row its column's
+        `rarest` probability, so that it is no likelier than any known one.
+        """
         expected = self.all_names if only is None else only
-        by_name = self.library is not None and nw.dependencies.is_into_dataframe(X)
+        by_name = self.library is not None and frames.as_frame(X) is not None
         needed = self.names if only is None else only
         table = cells(X, needed if by_name else None)
         if by_name:
@@ -44,7 +55,16 @@ class Encoding:
             names = None if self.library is None else expected
             inputs.match_by_position(names, len(expected), found, len(table.columns), owner)
             table = table._replace(columns=dict(zip(expected, table.columns.values(), strict=True)))
-        return self.encode(table)
+        batch = self.encode(table)
+        if rarest is None or not (batch.has_holes and self.categories):
+            return batch
+        penalties = np.zeros(len(batch.X))
+        for j, name in enumerate(self.names):
+            if name in self.categories and len(rows := np.flatnonzero(np.isnan(batch.X[:, j]))):
+                codes, found = inputs.factorise(np.asarray(table.columns[name])[rows])
+                is_new = ~np.array(list(map(inputs.is_missing, found)))
+                penalties[rows] -= np.log(rarest(name)) * is_new[codes]
+        return batch._replace(penalties=penalties) if penalties.any() else batch
 
     def encode(self, table: Cells) -> Batch:
         """Columns that the table lacks are missing."""
@@ -71,7 +91,7 @@ class Encoding:
         """As `Redundancy.breaches`, for those of the `constants` that `X` has."""
         if not self.constants:
             return 0.0
-        if self.library is not None and nw.dependencies.is_into_dataframe(X):
+        if self.library is not None and frames.as_frame(X) is not None:
             columns = cells(X, list(self.constants)).columns
         else:
             columns = dict(zip(self.all_names, cells(X).columns.values(), strict=True))
@@ -93,19 +113,21 @@ class Encoding:
             columns = {name: self.values(name, column) for name, column in columns.items()}
         if self.library is not None:
             lists = {k: v.tolist() if v.dtype == object else v for k, v in columns.items()}
-            return nw.from_dict(lists, backend=self.library).to_native()
+            frame = nw.from_dict(lists, backend=self.library).to_native()
+            for name in self.ordered & columns.keys() if decode else ():
+                frame = frames.with_order(frame, name, self.categories[name])
+            return frame
         array = np.column_stack(list(columns.values()))
         text = decode and any(isinstance(v[0], str | bool) for v in self.categories.values())
         return array if text else array.astype(float)
 
     def fill(self, original: Any, batch: Batch, filled: Array) -> Any:
         """A copy of `original` with its holes taken from `filled`; nothing else changes."""
-        framed = nw.dependencies.is_into_dataframe(original)
-        if framed:
-            frame = nw.from_native(original, eager_only=True).clone()
-        else:
-            text = np.asarray(original).dtype.kind in "US"  # of fixed width, which would cut a fill
-            array = np.array(original, dtype=object if text else None)
+        frame, patched = frames.as_frame(original), {}
+        if not (framed := frame is not None):
+            plain = frames.unmasked(original)
+            text = np.asarray(plain).dtype.kind in "US"  # of fixed width, which would cut a fill
+            array = np.array(plain, dtype=object if text else None)
         for j, name in enumerate(self.names if batch.has_holes else ()):
             rows, position = np.flatnonzero(np.isnan(batch.X[:, j])), self.all_names.index(name)
             if framed:
@@ -119,10 +141,12 @@ class Encoding:
             absent[~absent] = [inputs.is_missing(value) for value in own]
             rows = rows[absent]
             if len(rows) and framed:
-                frame = frame.with_columns(_patch(series, rows, self.values(name, filled[rows, j])))
+                patched[series.name] = frames.patch(
+                    series, rows, self.values(name, filled[rows, j])
+                )
             elif len(rows):
                 array[rows, position] = self.values(name, filled[rows, j])
-        return frame.to_native() if framed else array
+        return frames.with_columns(original, patched) if framed else array
 
     def _column(self, name: Any, values: Array | None) -> Array:
         if values is None:
@@ -137,7 +161,7 @@ class Encoding:
         position = {value: code for code, value in enumerate(self.categories[name])}
         if new := [repr(v) for v in found if v not in position and not inputs.is_missing(v)]:
             message = f"Column {name!r} has categories that were not in the fit: {listing(new)}."
-            unseen.report(f"{message} They count as missing.")
+            unseen.report(f"{message} They count as missing, and in scores as the rarest.")
         return np.array([position.get(value, np.nan) for value in found], float)[codes]
 
 
@@ -146,35 +170,6 @@ def _breaches(values: Array, constant: Any) -> Array:
         return breach(values - constant, constant_tolerance(constant))
     codes, found = inputs.factorise(values)
     return np.array([not inputs.is_missing(v) and v != constant for v in found], float)[codes]
-
-
-def _patch(series: Any, rows: Array, values: Array) -> Any:
-    """The column with `values` in these rows, and its own type wherever that can hold them."""
-    dtype, fills = series.dtype, values.tolist()
-    numbers = all(isinstance(value, int | float) and not isinstance(value, bool) for value in fills)
-    if dtype.is_integer() and numbers:
-        limits = np.iinfo(type(dtype).__name__.lower().replace("128", "64"))
-        fills = [min(max(round(value), limits.min), limits.max) for value in fills]
-    elif dtype.is_float() and numbers:
-        fills = values.astype(np.float32 if dtype == nw.Float32 else float).tolist()
-    elif dtype == nw.Boolean:
-        fills = [bool(round(value)) for value in fills]
-    elif dtype == nw.String and not isinstance(fills[0], bool) and not _holds_objects(series):
-        fills = list(map(str, fills))
-    elif series.implementation.is_pandas() and dtype in (nw.Categorical, nw.Enum):
-        native = series.to_native()
-        new = [value for value in dict.fromkeys(fills) if value not in native.cat.categories]
-        series = nw.from_native(native.cat.add_categories(new), series_only=True)
-    elif not (dtype in (nw.Categorical, nw.Enum) or _holds_objects(series)):
-        merged = np.array(series.to_list(), dtype=object)
-        merged[rows] = [Decimal(str(value)) for value in fills] if dtype == nw.Decimal else fills
-        kept = dtype if dtype == nw.Decimal else None
-        return nw.new_series(series.name, merged.tolist(), kept, backend=series.implementation)
-    return series.scatter(rows.tolist(), fills)
-
-
-def _holds_objects(series: Any) -> bool:
-    return series.implementation.is_pandas() and series.to_native().dtype == object
 
 
 def _number(name: Any, value: Any, codes: Array, code: int) -> float:

@@ -5,13 +5,13 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from latentia.data.columns import Columns
 from latentia.data.redundancy import Redundancy
 from latentia.data.rows import coarsened
 from latentia.engine import Array
 from latentia.estimators import covariances, diagnosis, inputs, summary
+from latentia.estimators.base import Interval, StrOptions
 from latentia.estimators.gaussian_methods import GaussianMethods
 from latentia.estimators.gaussian_setup import GaussianSetup
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
@@ -64,6 +64,10 @@ class GaussianMixture(GaussianMethods):
     n_threads : int, optional
         By default ``OMP_NUM_THREADS``, or else the CPUs that the process may use.
         The result does not depend on it.
+    weight_type : "frequency" or "sampling", optional
+        Whether `sample_weight` counts repeats of each row, or only weighs the rows against each
+        other. By default, whole numbers that look like counts are repeats, and fractions are not.
+        Other whole numbers raise an error wherever the difference matters.
     verbose : int
         1 prints iteration numbers, and 2 adds the log-likelihood.
     verbose_interval : int
@@ -139,6 +143,7 @@ class GaussianMixture(GaussianMethods):
         random_state: Any = None,
         warm_start: bool = False,
         n_threads: int | None = None,
+        weight_type: str | None = None,
         verbose: int = 0,
         verbose_interval: int = 10,
     ) -> None:
@@ -159,6 +164,7 @@ class GaussianMixture(GaussianMethods):
         self.random_state = random_state
         self.warm_start = warm_start
         self.n_threads = n_threads
+        self.weight_type = weight_type
         self.verbose = verbose
         self.verbose_interval = verbose_interval
 
@@ -174,7 +180,7 @@ class GaussianMixture(GaussianMethods):
     ) -> Self:
         """A model with known parameters, shaped like the attributes, ready to predict or sample."""
         model = cls(len(weights), covariance_type=covariance_type)
-        model._validate_params()
+        model._check_arguments()
         model.weights_, model.means_, model.covariances_ = (
             np.array(values, dtype=float) for values in (weights, means, covariances)
         )
@@ -217,7 +223,16 @@ class GaussianMixture(GaussianMethods):
 
     def _prepare(self, X: Any, sample_weight: Any, labels: Any, sums: bool) -> Training:
         table, names = self._numbers(X)
-        return measure(table, names, sample_weight, labels, self.reg_covar == 0, sums, coarsened)
+        return measure(
+            table,
+            names,
+            sample_weight,
+            labels,
+            self.reg_covar == 0,
+            sums,
+            coarsened,
+            weight_type=self.weight_type,
+        )
 
     def _setup(self, training: Training) -> GaussianSetup:
         return GaussianSetup(self, training)

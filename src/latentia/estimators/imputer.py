@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from latentia.data import sampling
@@ -14,8 +13,8 @@ from latentia.data.batch import Batch
 from latentia.data.rows import held
 from latentia.data.threads import serial_blas
 from latentia.engine.errors import check_level
-from latentia.estimators import diagnosis, inputs
-from latentia.estimators.base import Estimator
+from latentia.estimators import diagnosis, frames, inputs
+from latentia.estimators.base import Estimator, Interval, StrOptions, Unpickled
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
 from latentia.estimators.mixture import Mixture
 from latentia.estimators.selection import choose
@@ -42,7 +41,7 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         As for `Mixture`.
     covariance_type : str
         "auto" chooses among "diag", "tied" and "full" by BIC.
-    prior, random_state, n_threads
+    prior, random_state, n_threads, weight_type
         As for `Mixture`.
 
     Attributes
@@ -61,7 +60,10 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         "n_components": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"})],
         "family": "no_validation",
         "covariance_type": [*SHARED_CONSTRAINTS["covariance_type"], StrOptions({"auto"})],
-    } | {name: SHARED_CONSTRAINTS[name] for name in ("prior", "random_state", "n_threads")}
+    } | {
+        name: SHARED_CONSTRAINTS[name]
+        for name in ("prior", "random_state", "n_threads", "weight_type")
+    }
 
     def __init__(
         self,
@@ -72,6 +74,7 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         prior: float | Literal["auto"] = "auto",
         random_state: Any = None,
         n_threads: int | None = None,
+        weight_type: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.family = family
@@ -79,10 +82,11 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         self.prior = prior
         self.random_state = random_state
         self.n_threads = n_threads
+        self.weight_type = weight_type
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the mixture, and keep the rows for `draw` and `intervals`. `y` is ignored."""
-        self._validate_params()
+        self._check_arguments()
         sizes = _SIZES if self.n_components == "auto" else self.n_components
         kinds = _STRUCTURES if self.covariance_type == "auto" else self.covariance_type
         template = Mixture(
@@ -91,13 +95,15 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             prior=self.prior,
             random_state=self.random_state,
             n_threads=self.n_threads,
+            weight_type=self.weight_type,
         )
         roles = {"sample_weight": sample_weight, "labels": None}
         self.mixture_ = choose(template, X, sizes, kinds, roles)
-        rows = self.mixture_._data(X, sample_weight).batch
+        rows = self.mixture_._counted(self.mixture_._data(X, sample_weight)).batch
         # Of a table that is not in memory, a weighted sample stands in.
         kept = held(rows) or sampling.draw(rows, _KEPT_ROWS).batch
-        self._tables = imputation.Reweighted(kept._replace(X=kept.X.copy()))
+        tables = imputation.Reweighted(kept._replace(X=kept.X.copy()))
+        self._kept, self._missing_shares = Unpickled(tables), tables.missing
         record_columns(self, self.mixture_.n_features_in_, self.mixture_._names)
         diagnosis.warn(self.mixture_._notes, self.mixture_.message_)
         return self
@@ -105,7 +111,15 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def transform(self, X: Any) -> Any:
         """A copy of `X` with its holes filled."""
         check_is_fitted(self)
-        return self.mixture_.impute(X)
+        filled, names = self.mixture_.impute(X), self.mixture_._names
+        if (
+            names is None
+            or not self._has_set_output()
+            or (frame := frames.as_frame(filled)) is None
+        ):
+            return filled
+        inputs.require_columns(names, frame.columns)  # scikit-learn will name them by position
+        return frame[:, [frame.columns.index(name) for name in names]].to_native()
 
     def uncertainty(self, X: Any) -> Any:
         """A table of the modelled columns: 0 where a cell is observed; otherwise the standard
@@ -160,9 +174,13 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
     def _refits(self, count: int, rng: np.random.Generator) -> Iterator[Any]:
         model, params = self.mixture_._fitted()
+        n_rows = self.mixture_._sizes[0]
+        tables = self._kept.rows or imputation.Simulated(
+            model, params, n_rows, self._missing_shares
+        )
         for _ in range(count):
             with serial_blas():
-                yield imputation.resampled(model, params, self._tables, self.n_threads, rng)
+                yield imputation.resampled(model, params, tables, self.n_threads, rng)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -17,6 +17,7 @@ from sklearn.utils import check_array, check_random_state
 from latentia.data import capacity
 from latentia.data.batch import UNKNOWN, Batch
 from latentia.engine import Array
+from latentia.estimators import frames
 
 LARGEST = 1e100  # squares of values, and their sums, must stay far from overflow
 
@@ -51,10 +52,12 @@ def listing(items: Sequence[str], most: int = 8) -> str:
 def read(X: Any, wanted: Names = None) -> tuple[Batch, Names]:
     """Read an array or a data frame. A frame gives the `wanted` columns, by name."""
     names = None
-    if type(X) is not np.ndarray and nw.dependencies.is_into_dataframe(X):
-        X, names = from_frame(X, wanted)
-    elif isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(float), np.nan)
+    if (frame := frames.as_frame(X)) is not None:
+        X, names = from_frame(frame, wanted)
+    elif getattr(X := frames.unmasked(X), "dtype", np.dtype(float)).kind in "mM":
+        raise ValueError(
+            "X holds dates or durations. Convert them to numbers, in a unit of your choice."
+        )
     ready = type(X) is np.ndarray and X.ndim == 2 and X.dtype in (np.float64, np.float32)
     if getattr(X, "shape", (1,))[:1] == (0,):
         raise ValueError("X has no rows (0 samples).")
@@ -122,8 +125,7 @@ def with_index(table: Any, original: Any) -> Any:
     return table.set_axis(original.index) if is_pandas(table) and is_pandas(original) else table
 
 
-def from_frame(native: Any, wanted: Names) -> tuple[Array, Names]:
-    frame = nw.from_native(native, eager_only=True)
+def from_frame(frame: Any, wanted: Names) -> tuple[Array, Names]:
     if wanted is not None and frame.columns != wanted:
         require_columns(wanted, frame.columns)
         frame = frame[:, [frame.columns.index(name) for name in wanted]]
@@ -138,9 +140,7 @@ def from_frame(native: Any, wanted: Names) -> tuple[Array, Names]:
     if X is None or X.dtype not in (np.float64, np.float32):
         X = np.full((len(schema), len(frame)), np.nan).T
         for j, name in enumerate(schema):
-            X[:, j] = (
-                others[name] if name in odd else frame.get_column(name).cast(nw.Float64).to_numpy()
-            )
+            X[:, j] = others[name] if name in odd else frames.floats(frame.get_column(name))
     return X, frame.columns
 
 
@@ -152,16 +152,24 @@ def _numbers(values: list[Any]) -> list[Any] | None:
 
 def like(original: Any, filled: Array, batch: Batch, names: Names) -> Any:
     """`filled` in the form of `original`, from which `batch` was read."""
-    if not nw.dependencies.is_into_dataframe(original):
+    if (frame := frames.as_frame(original)) is None:
+        whole = isinstance(original, np.ndarray) and original.dtype.kind in "iu"
+        if whole and not batch.has_holes and np.abs(filled).max() > frames.LARGEST_EXACT:
+            return original.copy()
         return filled
-    frame = nw.from_native(original, eager_only=True).clone()
-    backend = nw.get_native_namespace(frame)
-    changed = [
-        nw.new_series(name, filled[:, j], backend=backend)
-        for j, name in enumerate(names or frame.columns)
-        if np.isnan(batch.X[:, j]).any()
-    ]
-    return (frame.with_columns(changed) if changed else frame).to_native()
+    patched = {}
+    for j, name in enumerate(names or frame.columns):
+        if len(rows := np.flatnonzero(np.isnan(batch.X[:, j]))):
+            series = frame.get_column(name)
+            # Floats can hold the means, so a column becomes one unless that would change a value.
+            is_exact = (
+                series.dtype != nw.Decimal and np.abs(filled[:, j]).max() < frames.LARGEST_EXACT
+            )
+            if is_exact and not series.dtype.is_float():
+                patched[name] = nw.new_series(name, filled[:, j], backend=frame.implementation)
+            else:
+                patched[name] = frames.patch(series, rows, filled[rows, j])
+    return frames.with_columns(original, patched)
 
 
 def read_weights(sample_weight: Any, n: int) -> Array | None:
@@ -180,11 +188,16 @@ def read_weights(sample_weight: Any, n: int) -> Array | None:
 
 
 def read_labels(
-    labels: Any, n: int, argument: str, classes: Array | None = None
+    labels: Any,
+    n: int,
+    argument: str,
+    classes: Array | None = None,
+    minus_one_is_class: bool = False,
 ) -> tuple[Array, Array]:
     """Each row's position among the sorted classes, or UNKNOWN; and those classes."""
     codes, found = factorise(_vector(as_labels(labels), n, argument))
-    known = [label for label in found if not _is_unknown(label)]
+    is_unknown = is_missing if minus_one_is_class else _is_unknown
+    known = [label for label in found if not is_unknown(label)]
     if classes is None:
         try:
             classes = np.array(sorted(known))

@@ -11,7 +11,6 @@ from sklearn.base import (
     ClusterMixin,
     TransformerMixin,
 )
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from latentia.data import capacity
@@ -23,7 +22,7 @@ from latentia.data.rows import Passes, passes
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, Status
 from latentia.estimators import diagnosis, inputs, loading
-from latentia.estimators.base import Estimator
+from latentia.estimators.base import Estimator, Interval, StrOptions
 from latentia.estimators.kmeans_setup import KMeansSetup
 from latentia.estimators.online import Kept, Online
 from latentia.estimators.sources import Source, by_parts, deferred_labels, on_part, open_table
@@ -122,7 +121,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, On
         self, X: Any, y: Any = None, sample_weight: Any = None, *, checkpoint: Any = None
     ) -> Self:
         """Find the centres. `y` is ignored; the others are as for `GaussianMixture.fit`."""
-        self._validate_params()
+        self._check_arguments()
         with serial_blas(), keeping(checkpoint) as journal:
             X, roles = open_table(X, take=True, sample_weight=sample_weight)
             table, names = loading.numbers(X)
@@ -143,6 +142,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, On
         self.message_ = diagnosis.stopping(fit.status, self.max_iter)
         diagnosis.warn(diagnosis.far_values(training, "Correct or remove it."), self.message_)
         return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None, **rest: Any) -> Array:
+        """Fit, and return each row's cluster."""
+        return np.asarray(self.fit(X, y, sample_weight, **rest).labels_)
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, **rest: Any) -> Array:
+        """Fit, and return the distance from each row to each centre."""
+        return self.fit(X, y, sample_weight, **rest).transform(X)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch; see `GaussianMixture.partial_fit`."""

@@ -7,7 +7,6 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from latentia.data import redundancy
@@ -17,8 +16,8 @@ from latentia.data.redundancy import Redundancy
 from latentia.data.rows import Passes, count_rows, passes
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, Data, Status
-from latentia.estimators import diagnosis, inputs, loading
-from latentia.estimators.base import Estimator
+from latentia.estimators import diagnosis, inputs, loading, weighting
+from latentia.estimators.base import Estimator, Interval, StrOptions
 from latentia.estimators.online import Kept, Online
 from latentia.estimators.setup import Setup
 from latentia.estimators.sources import Source, deferred_labels, open_table
@@ -39,12 +38,14 @@ SHARED_CONSTRAINTS: dict[str, Any] = {
     "accelerate": ["boolean"],
     "random_state": ["random_state", np.random.Generator],
     "n_threads": [Interval(Integral, 1, None, closed="left"), None],
+    "weight_type": [StrOptions(set(weighting.WEIGHT_TYPES)), None],
 }
 
 
 class LatentMethods(Uncertainty, Online, Estimator, ABC):
     """A subclass reads tables, builds its model, and publishes the parameters as attributes."""
 
+    weight_type: str | None
     _redundancy: Redundancy
     _lowest_score: float | None = None  # of a training row, if new rows can break a relation
     _limit_name = "max_iter"  # the argument that limits the iterations
@@ -98,7 +99,7 @@ class LatentMethods(Uncertainty, Online, Estimator, ABC):
         checkpoint: Any = None,
         **layout: Any,
     ) -> Self:
-        self._validate_params()
+        self._check_arguments()
         roles = {"sample_weight": sample_weight, "labels": labels, "init_labels": init_labels}
         with serial_blas(), keeping(checkpoint) as journal:
             sums = not Structure.named(self.covariance_type).diagonal
@@ -115,6 +116,9 @@ class LatentMethods(Uncertainty, Online, Estimator, ABC):
             causes = diagnosis.far_values(training, "Correct it.")
             advice = "Check that starting or fixed values give every row some probability."
             raise ValueError(f"No start has a finite likelihood. {''.join(causes) or advice}")
+        if self._is_variational() or model.plain is not None:
+            training.require_clear_weights("how much the prior counts")
+        model = model.without_rows()
         data = passes(training.batch, model.row_cost, self.n_threads)
         assigned = None if training.unread else self._classify(model, fit.params, data)
         with np.errstate(all="ignore"):
@@ -168,9 +172,18 @@ class LatentMethods(Uncertainty, Online, Estimator, ABC):
         return "auto" if model.plain else 0.0 if asked == "auto" else float(asked)
 
     def _criterion(self, name: str, data: Passes) -> float:
-        model, params = self._fitted()
+        (model, params), data = self._fitted(), self._counted(data, name.upper())
         log_likelihood = criteria.log_likelihood(model, params, data)
         return criteria.information(name, model, params, data, log_likelihood)
+
+    def _counted(self, data: Passes, reason: str = "") -> Passes:
+        """With the meaning of their weights, which has to be clear if there is a `reason`."""
+        if reason and self.weight_type is None and weighting.is_unclear(data.batch):
+            raise weighting.ask(reason)
+        rows = weighting.read_as(data.batch, self.weight_type)
+        return (
+            data if rows is data.batch else passes(rows, self._fitted()[0].row_cost, self.n_threads)
+        )
 
     def _classify(self, model: Any, params: Any, data: Data) -> Array:
         return self._with_noise_marked(model, data.map(partial(model.classify, params)))
@@ -210,7 +223,9 @@ class LatentMethods(Uncertainty, Online, Estimator, ABC):
             model, params = self._fitted()
             scores = model.log_density(params, reduced.rows(broken))
             penalties[broken] += np.maximum(scores - self._lowest_score, 0)
-        return reduced._replace(penalties=penalties)
+        return reduced._replace(
+            penalties=penalties + (0 if batch.penalties is None else batch.penalties)
+        )
 
     def _has_relations(self) -> bool:
         return bool(self._redundancy.relations)
@@ -244,7 +259,10 @@ class LatentMethods(Uncertainty, Online, Estimator, ABC):
             self._lowest_score = min(self._lowest_score, lowest)
         self.history_ = np.array([self.log_likelihood_ + float(model.log_prior(params))])
         self.lower_bounds_ = list(self.history_ / total)
-        self.lower_bound_, self._sizes = self.lower_bounds_[0], (count_rows(data.batch), total)
+        self.lower_bound_, self._sizes = (
+            self.lower_bounds_[0],
+            (count_rows(self._counted(data).batch), total),
+        )
         self._notes = []
 
     def _completed(self, batch: Batch, filled: Array) -> Array:

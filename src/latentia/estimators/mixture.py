@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
+import numpy as np
+
 from latentia.estimators import inputs
 from latentia.estimators.distribution import Distribution
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
 from latentia.estimators.mixture_methods import MixtureMethods
 from latentia.estimators.product_setup import ProductSetup
+from latentia.estimators.setup import read_mixing_weights
 from latentia.estimators.table_methods import TableMethods
 from latentia.estimators.training import Training
 from latentia.models import mixture
@@ -29,7 +32,7 @@ class Mixture(TableMethods, MixtureMethods):
         The structure of each Gaussian or t family that does not set its own.
     weights_init : array-like, optional
         Starting weights. With `fix_weights`, they are kept.
-    prior, tol, max_iter, n_init, accelerate, random_state, n_threads
+    prior, tol, max_iter, n_init, accelerate, random_state, n_threads, weight_type
         As for `GaussianMixture`.
 
     Attributes
@@ -74,6 +77,7 @@ class Mixture(TableMethods, MixtureMethods):
         accelerate: bool = True,
         random_state: Any = None,
         n_threads: int | None = None,
+        weight_type: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.family = family
@@ -87,6 +91,7 @@ class Mixture(TableMethods, MixtureMethods):
         self.accelerate = accelerate
         self.random_state = random_state
         self.n_threads = n_threads
+        self.weight_type = weight_type
 
     def marginal(self, columns: Sequence[Any]) -> Distribution:
         """The distribution of some of the columns."""
@@ -109,5 +114,9 @@ class Mixture(TableMethods, MixtureMethods):
         super()._show(model, params)
 
     def _fitted(self) -> tuple[mixture.Mixture, mixture.MixtureParams]:
+        """Users may have edited the weights."""
         self._require("weights_")
-        return self._model, self._params
+        if np.array_equal(self.weights_, self._params.weights):
+            return self._model, self._params
+        weights = read_mixing_weights(self.weights_, self._model.k, False, "weights_")
+        return self._model, self._params._replace(weights=weights)

@@ -13,7 +13,8 @@ from latentia.data.batch import Batch
 from latentia.data.rows import Passes, passes
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, Status, trees
-from latentia.estimators import inputs, unseen
+from latentia.estimators import frames, inputs, unseen
+from latentia.estimators.base import Unpickled
 from latentia.estimators.sources import Source, open_table
 from latentia.estimators.sources.source import join
 from latentia.models import stepwise
@@ -47,6 +48,7 @@ class Online(ABC):
     n_threads: int | None
     fit: Any
     labels_: Any
+    _first: Unpickled[list[Kept]] = Unpickled()
     _searched: Array  # how many rows of the last search each component took
     _since: Array  # and how many of those that came after
 
@@ -66,7 +68,7 @@ class Online(ABC):
         if isinstance(X, Source):
             raise ValueError("partial_fit takes a batch in memory. fit takes this table whole.")
         kept = self._plain(X, **roles)
-        first: list[Kept] = getattr(self, "_first", [])
+        first = self._first.rows or []
         if not hasattr(self, "n_features_in_") and not self._is_built():
             return self._begin([*first, kept])
         if not first:
@@ -85,8 +87,9 @@ class Online(ABC):
         if searched + self._since.sum() + len(batch.X) >= min(_GROWTH * searched, _FIRST_ROWS):
             return self._search([*first, kept])
         self._step(batch)
-        self._first, self._since = [*first, kept], self._since + self._census()
-        return self._search(self._first) if _has_shifted(self._searched, self._since) else self
+        first = [*first, kept]
+        self._first, self._since = Unpickled(first), self._since + self._census()
+        return self._search(first) if _has_shifted(self._searched, self._since) else self
 
     def _begin(self, first: list[Kept]) -> Self:
         """Fit the first rows, or wait for more."""
@@ -100,7 +103,7 @@ class Online(ABC):
             if len(first) == 1:
                 message = f"These rows are kept, but nothing is fitted until more come. {error}"
                 warnings.warn(message, inputs.DataWarning, stacklevel=4)
-        self._first = first
+        self._first = Unpickled(first)
         return self
 
     def _census(self) -> Array:
@@ -108,10 +111,8 @@ class Online(ABC):
         return np.bincount(self.labels_ + 1, minlength=1 + self._fitted()[0].k)
 
     def _plain(self, X: Any, **roles: Any) -> Kept:
-        if nw.dependencies.is_into_dataframe(X):
-            X = nw.from_native(X, eager_only=True).clone().to_native()
-        elif isinstance(X, np.ma.MaskedArray):
-            X = np.ma.filled(X.astype(float), np.nan)
+        if (frame := frames.as_frame(X := frames.unmasked(X))) is not None:
+            X = frame.clone().to_native()
         elif not hasattr(X, "toarray"):  # a sparse matrix is refused where all are
             X = np.array(X, dtype=object if np.asarray(X).dtype.kind in "US" else None)
         n, labels = np.shape(X)[0] if np.ndim(X) else 0, roles.get("labels")
@@ -123,7 +124,7 @@ class Online(ABC):
         self.fit(X, **roles)
         self._searched = self._census()
         self._since = 0 * self._searched
-        self._first = first if len(X) < _FIRST_ROWS else []
+        self._first = Unpickled(first if len(X) < _FIRST_ROWS else None)
         return self
 
     def _step(self, batch: Batch) -> Self:
@@ -145,7 +146,8 @@ class Online(ABC):
 
     def _keep_memory(self, params: Any, stats: Any, seen: float) -> None:
         """What a fit leaves for `partial_fit` to go on from."""
-        self._memory, self.n_samples_seen_, self._first = Memory(params, stats, seen), seen, []
+        self._memory, self.n_samples_seen_ = Memory(params, stats, seen), seen
+        self._first = Unpickled()
 
     def _recalled(self, model: Any, params: Any, like: Batch) -> Any:
         """Statistics for one row's weight, for a model that was loaded, built or edited."""

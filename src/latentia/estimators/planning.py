@@ -21,7 +21,13 @@ _ID_NAME = re.compile(r"(^|[\W_])(id|ID|Id)$|^(key|index)$|[a-z]I[dD]$")
 _DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?([T ].*)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}( .*)?")
 
 
-def plan(table: Cells, family: Any, sample_weight: Any = None, picked: bool = False) -> Encoding:
+def plan(
+    table: Cells,
+    family: Any,
+    sample_weight: Any = None,
+    picked: bool = False,
+    weight_type: str | None = None,
+) -> Encoding:
     """Give each column its family: the user's, or else one that suits its values.
 
     If the user has `picked` the columns by name, numbers are never taken for identifiers.
@@ -50,11 +56,14 @@ def plan(table: Cells, family: Any, sample_weight: Any = None, picked: bool = Fa
     used = slice(None) if weights is None else weights > 0
     columns = {name: None if c is None else c[used] for name, c in table.columns.items()}
     # Whole weights stand for repeated rows, which change what looks like a category.
-    repeats = 1.0 if weights is None or (weights % 1).any() else weights[used].mean()
+    repeats = 1.0
+    if weights is not None and weight_type != "sampling" and not (weights % 1).any():
+        repeats = weights[used].mean()
     steps = np.diff((np.arange(rows) if table.positions is None else table.positions)[used])
     kinds = {
         name: _kind(name, columns[name], name in table.declared, repeats, steps) for name in free
     }
+    kinds |= dict.fromkeys(table.others & kinds.keys(), "neither numbers nor text")
     for name, values in columns.items() if picked else ():
         if kinds.get(name) == "identifier" and values is not None and values.dtype != object:
             kinds[name] = "continuous"
@@ -71,7 +80,7 @@ def plan(table: Cells, family: Any, sample_weight: Any = None, picked: bool = Fa
             f"There is no column to fit (n_samples={rows}). Left out: {found}."
         )
     categories = {
-        name: _categories(name, columns[name])
+        name: _categories(name, columns[name], table.declared.get(name))
         for own, group in blocks
         if isinstance(own, Categorical)
         for name in group
@@ -79,7 +88,8 @@ def plan(table: Cells, family: Any, sample_weight: Any = None, picked: bool = Fa
     constants = {
         name: _first_value(columns[name]) for name, why in left_out.items() if why == "constant"
     }
-    return Encoding(blocks, categories, left_out, names, table.library, constants)
+    ordered = frozenset(name for name in categories if table.declared.get(name))
+    return Encoding(blocks, categories, left_out, names, table.library, constants, ordered)
 
 
 def most_values(family: Any) -> int:
@@ -93,13 +103,15 @@ def _first_value(values: Any) -> Any:
     return next(value for value in inputs.factorise(values)[1] if not inputs.is_missing(value))
 
 
-def _categories(name: Any, values: Array | None) -> list[Any]:
+def _categories(name: Any, values: Array | None, order: list[Any] | None) -> list[Any]:
     found = [] if values is None else inputs.factorise(values)[1]
     found = [value for value in found if not inputs.is_missing(value)]
     if len(found) > MOST_CATEGORIES:
         raise ValueError(
             f"Column {name!r} has more than the limit of {MOST_CATEGORIES:,} categories."
         )
+    if order is not None:
+        return sorted(found, key={value: at for at, value in enumerate(order)}.__getitem__)
     if all(isinstance(v, float) and v.is_integer() and abs(v) < 2**63 for v in found):
         found = list(map(int, found))
     return sorted(found, key=lambda value: (isinstance(value, str), value))

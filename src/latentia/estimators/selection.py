@@ -114,6 +114,8 @@ def choose(
     sums = any(not Structure.named(kind).diagonal for _, kind in variants)
     with serial_blas(), keeping(checkpoint) as journal:
         training = next(iter(variants.values()))._train(X, sums, journal, **roles)[0]
+        if len(variants) > 1:
+            training.require_clear_weights("which model is chosen")
         rng = training.generator(estimator.random_state)
         field = _Field(variants, training, rng)
         folds = training.folds(cv, rng) if criterion == "cv" else []
@@ -240,11 +242,11 @@ def _variants(estimator: LatentMethods, sizes: Any, kinds: Any) -> dict[Key, Any
             f"select needs a covariance_type, and from 1 to {_MOST_SIZES} values of n_components."
         )
     template = clone(estimator)
-    template._validate_params()
+    template._check_arguments()
     for size in sizes:
-        template.set_params(n_components=size)._validate_params()
+        template.set_params(n_components=size)._check_arguments()
     for kind in (kind for kind in kinds if kind != estimator.covariance_type):
-        template.set_params(covariance_type=kind)._validate_params()
+        template.set_params(covariance_type=kind)._check_arguments()
     variants = {(int(k), kind): copy(template) for k in sorted(sizes) for kind in kinds}
     for key, variant in variants.items():
         variant.n_components, variant.covariance_type = key

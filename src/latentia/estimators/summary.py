@@ -153,8 +153,10 @@ def _quality(estimator: Any) -> list[str]:
     figures = estimator.log_likelihood_, estimator.n_parameters_, *estimator._sizes
     bic, aic = map(estimator._training_criterion, ("bic", "aic"))
     weighted = figures[-1] != len(estimator.labels_)
+    meaning = "repeats" if figures[-2] == figures[-1] else "sampling weights"
+    weights = f" (total weight {figures[-1]:,.6g}, as {meaning})" * weighted
     lines = [
-        f"Rows: {len(estimator.labels_):,}" + f" (total weight {figures[-1]:,.6g})" * weighted,
+        f"Rows: {len(estimator.labels_):,}{weights}",
         f"Log-likelihood: {figures[0]:.3f}   Parameters: {figures[1]}   "
         f"BIC: {bic:.3f}   AIC: {aic:.3f}",
         *([] if estimator._is_variational() else [f"Estimate: {estimate(estimator)}"]),

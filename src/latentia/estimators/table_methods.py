@@ -18,6 +18,7 @@ from latentia.estimators.loading import Unread
 from latentia.estimators.sources import Source
 from latentia.estimators.training import Training, measure, record_columns
 from latentia.families import Family, Gaussian, StudentT
+from latentia.families.base import TINY
 
 
 class FittedBlock(NamedTuple):
@@ -30,7 +31,7 @@ class TableMethods(LatentMethods):
     _encoding: Encoding
 
     def _plan(self, table: Cells, sample_weight: Any) -> Encoding:
-        return planning.plan(table, self.family, sample_weight)
+        return planning.plan(table, self.family, sample_weight, weight_type=self.weight_type)
 
     def _preview(self, X: Any) -> Cells:
         """The cells on which `_plan` decides."""
@@ -53,7 +54,15 @@ class TableMethods(LatentMethods):
         ]
         read = partial(plan.read, owner=type(self).__name__)
         batch = Unread(X, read) if isinstance(X, Source) else plan.encode(table)
-        training = measure(batch, plan.names, sample_weight, labels, np.array(droppable), sums)
+        training = measure(
+            batch,
+            plan.names,
+            sample_weight,
+            labels,
+            np.array(droppable),
+            sums,
+            weight_type=self.weight_type,
+        )
         return replace(training, encoding=plan)
 
     def _adopt(self, model: Any, params: Any, training: Training) -> list[str]:
@@ -80,11 +89,15 @@ class TableMethods(LatentMethods):
             FittedBlock(family.block.names, family, own)
             for family, own in zip(model.family.families, params.components, strict=True)
         ]
-        by_columns = {tuple(block.columns): block.params for block in self.blocks_}
-        self.params_ = by_columns if len(self.blocks_) > 1 else self.blocks_[0].params
         names = {name: family.name for family, group in plan.blocks for name in group}
         self.families_ = {name: names[name] for name in plan.all_names if name in names}
         self.left_out_, self.categories_ = plan.left_out, plan.categories
+
+    @property
+    def params_(self) -> Any:
+        """The family's parameters; with several blocks, a dict of them by their columns."""
+        by_columns = {tuple(block.columns): block.params for block in self.blocks_}
+        return by_columns if len(self.blocks_) > 1 else self.blocks_[0].params
 
     def _summary(self, title: str, unit: str, head: list[list[str]], notes: bool) -> str:
         self._fitted()
@@ -99,7 +112,13 @@ class TableMethods(LatentMethods):
         return summary.describe(self, title, len(self.families_), head + rows, legend, notes, unit)
 
     def _read(self, X: Any) -> Batch:
-        return self._screen(self._encoding.read(X, type(self).__name__))
+        return self._screen(self._encoding.read(X, type(self).__name__, rarest=self._rarest))
+
+    def _rarest(self, name: Any) -> float:
+        """The least probability that any component gives to a category of this column."""
+        columns, _, params = next(block for block in self.blocks_ if name in block.columns)
+        own = params.probabilities[:, columns.index(name), : len(self.categories_[name])]
+        return max(float(own.min()), TINY)
 
     def _has_relations(self) -> bool:
         return super()._has_relations() or bool(self._encoding.constants)

@@ -15,7 +15,7 @@ from latentia.data.columns import Columns
 from latentia.data.journal import Journal
 from latentia.data.rows import Rows, held, passes, transform
 from latentia.engine import Array, trees
-from latentia.estimators import inputs, loading
+from latentia.estimators import inputs, loading, weighting
 from latentia.estimators.encoding import Encoding
 from latentia.estimators.inputs import Names
 from latentia.estimators.loading import Unread
@@ -42,6 +42,11 @@ class Training:
     sequences: Any = None  # how the steps in `batch` came, if it has steps; `sample` has rows
     unread: Unread | None = None  # where they came from, if not from memory
     journal: Journal | None = None
+    has_unclear_weights: bool = False  # they are then taken for sampling weights
+
+    def require_clear_weights(self, reason: str) -> None:
+        if self.has_unclear_weights:
+            raise weighting.ask(reason)
 
     def row_name(self, row: int) -> str:
         return inputs.row_name.get()(row if self.sequences is None else self.sequences.row(row))
@@ -178,6 +183,7 @@ def measure(
     sums: bool,
     adjust: Callable[[Rows], Rows] | None = None,
     size: int | None = None,
+    weight_type: str | None = None,
 ) -> Training:
     """`droppable` says which columns go if redundant; `sums`, whether combinations count.
 
@@ -185,6 +191,8 @@ def measure(
     """
     rows, classes = loading.attach(table, sample_weight, labels)
     rows, d = adjust(rows) if adjust else rows, rows.shape[1]
+    unclear = weight_type is None and weighting.is_unclear(rows)
+    rows = weighting.read_as(rows, weight_type)
     among = np.ones(d, bool) & droppable
     compared = int(among.sum())  # each with each, for redundancy
     capacity.require(6 * compared**2, f"Comparing {compared:,} columns", "Use fewer.")
@@ -199,7 +207,9 @@ def measure(
         rows, measured = transform(rows, found.reduce), trees.take(measured, found.kept)
         sample = sample._replace(batch=found.reduce(sample.batch))
     unread = table if isinstance(table, Unread) else None
-    return Training(rows, sample, measured, found, names, classes, unread=unread)
+    return Training(
+        rows, sample, measured, found, names, classes, unread=unread, has_unclear_weights=unclear
+    )
 
 
 def bounds(rows: Rows) -> Array:

@@ -10,6 +10,7 @@ from latentia.data.columns import Columns, standardise
 from latentia.engine import Array, trees
 
 HANDFUL = 2.5  # times the rows that a component needs: so few can fit well by chance
+MOST_COUNTED_ROWS = 1024  # beyond this many, categories are always packed in the same way
 
 
 class Block(NamedTuple):
@@ -92,6 +93,16 @@ class Family(ABC):
     def with_prior(self, rows: float, k: int) -> Self:
         """A copy with a conjugate prior, worth so many `rows` to each of `k` components."""
         raise ValueError(f"The {self.name} family has no prior.")
+
+    def without_rows(self) -> Self:
+        """A copy whose block has `stand_in_rows`, in place of the sample of training rows."""
+        fitted = copy(self)
+        fitted.block = self.block._replace(rows=self.stand_in_rows(), weights=None)
+        return fitted
+
+    def stand_in_rows(self) -> Array:
+        """Made-up rows that agree with the sample in all that the fitted family needs of it."""
+        return np.broadcast_to(np.nan, self.block.rows[:MOST_COUNTED_ROWS].shape)
 
     def shrunk(self, k: int, row_weight: float) -> Self:
         """A copy with the family's part of ``prior="auto"``. One row has this weight."""

@@ -135,6 +135,9 @@ class FusedGaussian:
         means = means + np.zeros((*shape, self.d))
         return Blank(*self.params(means, covariance + np.zeros((*shape, *covariance.shape))))
 
+    def without_rows(self) -> Self:
+        return self
+
     def with_memo(self, batch: Batch) -> Batch:
         return batch
 

@@ -100,6 +100,9 @@ class Multinomial(base.Parametric):
         counts = base.observed(X)[0]
         return 2 * np.sqrt(base.ratio(counts, counts.sum(axis=1, keepdims=True), 0.0))
 
+    def stand_in_rows(self) -> Array:
+        return np.eye(1, len(self.block.names)) * self._usual_total()
+
     def _usual_total(self) -> int:
         totals = np.nansum(self.block.rows, axis=1)
         return self.n_trials or max(int(np.median(totals)) if len(totals) else 1, 1)

@@ -146,6 +146,9 @@ class Product:
     def with_prior(self, rows: float, k: int) -> "Product":
         return replace(self, families=tuple(f.with_prior(rows, k) for f in self.families))
 
+    def without_rows(self) -> "Product":
+        return replace(self, families=tuple(family.without_rows() for family in self.families))
+
     def shrunk(self, k: int, row_weight: float) -> "Product":
         families = tuple(family.shrunk(k, row_weight) for family in self.families)
         return self if all(map(is_, families, self.families)) else replace(self, families=families)

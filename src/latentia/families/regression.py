@@ -141,6 +141,16 @@ class Regression(base.Parametric):
         slopes = standard[..., 1:] / scale
         return np.concatenate([(standard[..., 0] + level - slopes @ centre)[..., None], slopes], -1)
 
+    def stand_in_rows(self) -> Array:
+        return np.insert(rows_with_moments(*self.predictor_moments()), self.target, 0.0, axis=1)
+
+    def predictor_moments(self) -> tuple[Array, Array]:
+        """Their means and covariance."""
+        rows = self.block.rows
+        predictors = np.delete(rows[~np.isnan(rows).any(axis=1)], self.target, axis=1)
+        offsets = predictors - predictors.mean(axis=0)
+        return predictors.mean(axis=0), offsets.T @ offsets / len(offsets)
+
     def _joint(self, params: RegressionParams) -> tuple[Gaussian, Any]:
         """Each component as a Gaussian over all the columns, if the predictors were one."""
         rows = self.block.rows[~np.isnan(self.block.rows).any(axis=1)]
@@ -153,6 +163,19 @@ class Regression(base.Parametric):
         covariances[:, target, target] += params.sigmas[:, 0] ** 2
         gaussian = Gaussian().bind(self.block)
         return gaussian, gaussian.core.params(means, covariances)
+
+
+def rows_with_moments(means: Array, covariance: Array) -> Array:
+    """A pair of points on each principal axis has any given mean and covariance."""
+    if not len(means):
+        return np.zeros((1, 0))
+    scales = np.sqrt(np.abs(covariance.diagonal()))
+    scales[scales == 0] = 1
+    variances, axes = np.linalg.eigh(covariance / scales / scales[:, None])
+    if not variances.min() > -1e-8:
+        raise ValueError("A covariance must be positive semi-definite.")
+    steps = (axes * np.sqrt(len(means) * np.maximum(variances, 0))).T * scales
+    return means + np.vstack([steps, -steps])
 
 
 def _shifted(stats: tuple[Array, ...], step: Array) -> tuple[Array, ...]:

@@ -91,7 +91,7 @@ class Reweighted:
 
 @dataclass(frozen=True, eq=False)
 class Simulated:
-    """Tables from a model that was saved without its rows, with as many rows and holes."""
+    """Tables from a model that no longer has its rows, with as many rows and holes."""
 
     model: Mixture
     params: MixtureParams

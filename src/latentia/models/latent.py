@@ -81,6 +81,12 @@ class Latent(ABC):
         row_weight = total_weight / min(n_rows, self.most_rows)
         return self.shrunk(row_weight) if self.plain and row_weight != self.row_weight else self
 
+    def without_rows(self) -> Self:
+        """For a fitted estimator, which keeps no training rows."""
+        model: Any = self
+        plain = self.plain and self.plain.without_rows()
+        return replace(model, family=self.family.without_rows(), plain=plain)
+
     def is_determined(self, params: Any, n_rows: float) -> bool:
         """Has every component so many rows that it needs no shrinkage?"""
         return self.family.is_determined(params.components, self._rows(params, n_rows))

@@ -16,10 +16,10 @@ MOST_CELLS = 500_000_000  # once whole weights are written out as rows
 
 
 def resample(batch: Batch, rng: np.random.Generator) -> Batch:
-    """Rows, or whole sequences, with replacement. Whole weights are repeats, drawn separately."""
+    """Rows, or whole sequences, with replacement. Weights that are repeats are drawn separately."""
     lengths, weights = units(batch)
-    if _are_repeats(weights):
-        drawn = 1.0 * rng.multinomial(int(weights.sum()), weights / weights.sum())
+    if batch.has_repeats():
+        drawn = 1.0 * rng.multinomial(round(weights.sum()), weights / weights.sum())
     else:
         used = weights > 0
         drawn = weights * rng.multinomial(used.sum(), used / used.sum())
@@ -54,13 +54,9 @@ def units(batch: Batch) -> tuple[Array, Array]:
     return np.diff(firsts, append=len(batch.X)), batch.row_weights()[firsts]
 
 
-def _are_repeats(weights: Array) -> bool:
-    return bool((weights == weights.round()).all())
-
-
 def _written_out(batch: Batch) -> Batch:
     """Each repeat as a unit of its own."""
-    if batch.weights is None or not _are_repeats(batch.weights):
+    if batch.weights is None or not batch.has_repeats():
         return batch
     if batch.total_weight * batch.X.shape[1] > MOST_CELLS:
         raise ValueError(
@@ -68,7 +64,7 @@ def _written_out(batch: Batch) -> Batch:
             f"{MOST_CELLS:,} cells for simulated data."
         )
     lengths, weights = units(batch)
-    copies = np.arange(len(lengths)).repeat(weights.astype(np.intp))
+    copies = np.arange(len(lengths)).repeat(weights.round().astype(np.intp))
     sources, lengths = (lengths.cumsum() - lengths)[copies], lengths[copies]
     steps = np.arange(lengths.sum()) - (lengths.cumsum() - lengths).repeat(lengths)
     rows = batch._replace(weights=None, firsts=None).rows(sources.repeat(lengths) + steps)

@@ -32,7 +32,7 @@ def read(kind: Any, field: Field, values: Values) -> Any:
         field.refuse(f"be those of {kind.__name__}, which has no {listing(strangers)}")
     estimator = kind(**{name: values.read(own) for name, own in given.items()})
     try:
-        estimator._validate_params()
+        estimator._check_arguments()
     except ValueError as error:  # scikit-learn's is a TypeError too, which would read as nonsense
         raise ValueError(str(error)) from None
     return estimator

@@ -44,6 +44,8 @@ def write_encoded(
     for name, categories in encoding.categories.items():
         listed = values.write(categories, f"Column {name!r}")
         described[name] = {"name": _name(name, values), "type": "category", "categories": listed}
+        if name in encoding.ordered:
+            described[name]["ordered"] = True
     for name, reason in encoding.left_out.items():
         described[name] = {"name": _name(name, values), "type": "left_out", "reason": reason}
         if isinstance(value := encoding.constants.get(name), str | int | float):
@@ -148,7 +150,10 @@ class Table:
         placed = [*left_out, *(name for _, names in blocks for name in names)]
         if len(placed) != len(self.entries) or set(placed) != set(self.entries):
             self.field.refuse("each be in one block, or be left out")
-        return Encoding(blocks, categories, left_out, self.all_names, self._library(), constants)
+        ordered = frozenset(name for name in categories if self.entries[name]["ordered"])
+        return Encoding(
+            blocks, categories, left_out, self.all_names, self._library(), constants, ordered
+        )
 
     def _yardsticks(self, name: Any) -> list[float]:
         if self.types[name] == "category":

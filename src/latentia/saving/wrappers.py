@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from latentia.estimators.base import Unpickled
 from latentia.estimators.mixture import Mixture
 from latentia.estimators.sources import Deferred
 from latentia.estimators.training import record_columns
-from latentia.models.imputation import Simulated
 from latentia.saving import arguments, mixtures
 from latentia.saving.fields import Field
 from latentia.saving.values import Values
@@ -32,15 +32,15 @@ def read_classifier(estimator: Any, saved: Field, values: Values) -> None:
 
 def write_imputer(estimator: Any, values: Values) -> dict[str, Any]:
     written = write_classifier(estimator, values)
-    written["fit"]["missing_shares"] = estimator._tables.missing
+    written["fit"]["missing_shares"] = estimator._missing_shares
     return written
 
 
 def read_imputer(estimator: Any, saved: Field, values: Values) -> None:
     mixture = _read_mixture(estimator, saved, values)
-    model, params = mixture._fitted()
-    missing = saved["fit"]["missing_shares"].array((model.family.d,), 0, 1)
-    estimator._tables = Simulated(model, params, mixture._sizes[0], missing)
+    shape = (mixture._fitted()[0].family.d,)
+    estimator._missing_shares = saved["fit"]["missing_shares"].array(shape, 0, 1)
+    estimator._kept = Unpickled()
 
 
 def _read_mixture(estimator: Any, saved: Field, values: Values) -> Any:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Self
 
 import narwhals as nw
 import numpy as np
-from sklearn.utils._param_validation import StrOptions
 
 from latentia.data import capacity
 from latentia.data.batch import Batch
@@ -17,6 +16,7 @@ from latentia.data.memory import InMemory
 from latentia.data.rows import Passes
 from latentia.engine import Array, Data
 from latentia.estimators import inputs, loading
+from latentia.estimators.base import StrOptions
 from latentia.estimators.cells import Cells
 from latentia.estimators.hmm import sequences
 from latentia.estimators.hmm.sequences import Sequences
@@ -35,7 +35,7 @@ from latentia.models.hmm import HMM, HMMParams
 DECODERS = ("viterbi", "map")
 CHAIN_CONSTRAINTS: dict[str, Any] = {
     name: SHARED_CONSTRAINTS[name]
-    for name in ("n_components", "n_init", "accelerate", "random_state", "n_threads")
+    for name in ("n_components", "n_init", "accelerate", "random_state", "n_threads", "weight_type")
 } | {
     "startprob_prior": "no_validation",
     "transmat_prior": "no_validation",

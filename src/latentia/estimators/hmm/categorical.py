@@ -4,12 +4,12 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
 from latentia.data.batch import Batch
 from latentia.data.redundancy import Redundancy
 from latentia.engine import Array
 from latentia.estimators import inputs, loading, unseen
+from latentia.estimators.base import Interval
 from latentia.estimators.cells import Cells
 from latentia.estimators.encoding import Encoding
 from latentia.estimators.hmm.classic import CLASSIC_CONSTRAINTS, ClassicHMM
@@ -17,7 +17,7 @@ from latentia.estimators.hmm.counts import CountingHMM
 from latentia.estimators.hmm.setup import read_chances, read_probabilities
 from latentia.estimators.sources import Source
 from latentia.estimators.training import Training
-from latentia.families.base import Parametric
+from latentia.families.base import TINY, Parametric
 from latentia.families.chances import LEAST
 from latentia.families.symbols import Symbols
 
@@ -78,6 +78,7 @@ class CategoricalHMM(CountingHMM):
         n_init: int | Literal["auto"] = "auto",
         accelerate: bool = True,
         n_threads: int | None = None,
+        weight_type: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.startprob_prior = startprob_prior
@@ -96,6 +97,7 @@ class CategoricalHMM(CountingHMM):
         self.n_init = n_init
         self.accelerate = accelerate
         self.n_threads = n_threads
+        self.weight_type = weight_type
 
     @property
     def n_features(self) -> Any:
@@ -172,5 +174,8 @@ class CategoricalHMM(CountingHMM):
         if not new.any():
             return batch
         found = inputs.listing([f"{symbol:g}" for symbol in np.unique(batch.X[new])])
-        unseen.report(f"No state emits the symbols {found}. They count as gaps.")
-        return Batch(np.where(new, np.nan, batch.X), has_holes=True)
+        unseen.report(
+            f"No state emits the symbols {found}. They count as gaps, and in scores as the rarest."
+        )
+        rarest = max(self._params.components[0].probabilities[..., emitted[:-1]].min(), TINY)
+        return Batch(np.where(new, np.nan, batch.X), True, penalties=-np.log(rarest) * new[:, 0])

@@ -9,12 +9,12 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
-from sklearn.utils._param_validation import Interval, Options, StrOptions
 
 from latentia.data.columns import Columns
 from latentia.data.redundancy import Redundancy
 from latentia.engine import Array
 from latentia.estimators import inputs
+from latentia.estimators.base import Interval, Options, StrOptions
 from latentia.estimators.cells import Cells
 from latentia.estimators.encoding import Encoding
 from latentia.estimators.hmm.base import CHAIN_CONSTRAINTS
@@ -191,7 +191,7 @@ class ClassicHMM(SequenceMethods):
         return self._model, self._params
 
     def _rebuild(self) -> None:
-        self._validate_params()
+        self._check_arguments()
         k, d = self.n_components, self._assigned_width()
         given = self._assigned(set(self._letters), d)
         same = getattr(self, "n_features_in_", None) == d

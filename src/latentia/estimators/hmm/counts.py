@@ -4,11 +4,11 @@ from numbers import Integral
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
 from latentia.data.redundancy import Redundancy
 from latentia.engine import Array
 from latentia.estimators import inputs
+from latentia.estimators.base import Interval
 from latentia.estimators.cells import Cells
 from latentia.estimators.encoding import Encoding
 from latentia.estimators.hmm.classic import CLASSIC_CONSTRAINTS, ClassicHMM, split_values
@@ -72,6 +72,7 @@ class PoissonHMM(CountingHMM):
         n_init: int | Literal["auto"] = "auto",
         accelerate: bool = True,
         n_threads: int | None = None,
+        weight_type: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.startprob_prior = startprob_prior
@@ -90,6 +91,7 @@ class PoissonHMM(CountingHMM):
         self.n_init = n_init
         self.accelerate = accelerate
         self.n_threads = n_threads
+        self.weight_type = weight_type
 
     def _read_emission(self, name: str, values: Any, d: int) -> Array:
         shape = (self.n_components, d)
@@ -159,6 +161,7 @@ class MultinomialHMM(CountingHMM):
         n_init: int | Literal["auto"] = "auto",
         accelerate: bool = True,
         n_threads: int | None = None,
+        weight_type: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.n_trials = n_trials
@@ -176,6 +179,7 @@ class MultinomialHMM(CountingHMM):
         self.n_init = n_init
         self.accelerate = accelerate
         self.n_threads = n_threads
+        self.weight_type = weight_type
 
     def _plan(self, table: Cells, sample_weight: Any) -> Encoding:
         if len(table.columns) == 1:

@@ -4,11 +4,11 @@ from numbers import Real
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
 from latentia.data.redundancy import Redundancy
 from latentia.engine import Array
 from latentia.estimators import covariances, inputs
+from latentia.estimators.base import Interval
 from latentia.estimators.hmm.classic import CLASSIC_CONSTRAINTS, ClassicHMM, split_values
 from latentia.estimators.hmm.setup import read_spread, read_weight
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
@@ -67,7 +67,7 @@ class GaussianHMM(ClassicHMM):
     prior : "auto" or 0
         "auto" is `GaussianMixture`'s shrinkage, on emissions that the arguments above give no
         prior. With 0 they have none.
-    n_init, accelerate, n_threads
+    n_init, accelerate, n_threads, weight_type
         As for `GaussianMixture`.
 
     Attributes
@@ -118,6 +118,7 @@ class GaussianHMM(ClassicHMM):
         n_init: int | Literal["auto"] = "auto",
         accelerate: bool = True,
         n_threads: int | None = None,
+        weight_type: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -140,6 +141,7 @@ class GaussianHMM(ClassicHMM):
         self.n_init = n_init
         self.accelerate = accelerate
         self.n_threads = n_threads
+        self.weight_type = weight_type
 
     @property
     def covars_(self) -> Array:

@@ -33,7 +33,7 @@ class HMM(SequenceMethods):
         As for `GaussianMixture`, on the emissions.
     algorithm : "viterbi" or "map"
         How `predict` decodes.
-    tol, max_iter, n_init, accelerate, random_state, n_threads
+    tol, max_iter, n_init, accelerate, random_state, n_threads, weight_type
         As for `GaussianMixture`.
 
     Attributes
@@ -88,6 +88,7 @@ class HMM(SequenceMethods):
         accelerate: bool = True,
         random_state: Any = None,
         n_threads: int | None = None,
+        weight_type: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.family = family
@@ -105,6 +106,7 @@ class HMM(SequenceMethods):
         self.accelerate = accelerate
         self.random_state = random_state
         self.n_threads = n_threads
+        self.weight_type = weight_type
 
     def _cells(self, X: Any, given: Sequences) -> Cells:
         table = self._preview(X)

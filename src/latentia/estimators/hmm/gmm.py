@@ -79,6 +79,7 @@ class GMMHMM(ClassicHMM):
         n_init: int | Literal["auto"] = "auto",
         accelerate: bool = True,
         n_threads: int | None = None,
+        weight_type: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.n_mix = n_mix
@@ -103,6 +104,7 @@ class GMMHMM(ClassicHMM):
         self.n_init = n_init
         self.accelerate = accelerate
         self.n_threads = n_threads
+        self.weight_type = weight_type
 
     def _read_emission(self, name: str, values: Any, d: int) -> Array:
         k, m, kind = self.n_components, self.n_mix, self.covariance_type

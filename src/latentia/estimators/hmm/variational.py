@@ -3,11 +3,11 @@
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from sklearn.utils._param_validation import StrOptions
 
 from latentia.data.redundancy import Redundancy
 from latentia.engine import Array
 from latentia.estimators import covariances
+from latentia.estimators.base import StrOptions
 from latentia.estimators.conjugate import GivenPrior, complete_prior, require_dof
 from latentia.estimators.hmm.categorical import CategoricalHMM
 from latentia.estimators.hmm.classic import CLASSIC_CONSTRAINTS, ClassicHMM, split_values
@@ -100,6 +100,7 @@ class VariationalGaussianHMM(PosteriorMethods):
         n_init: int | Literal["auto"] = "auto",
         accelerate: bool = True,
         n_threads: int | None = None,
+        weight_type: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -120,6 +121,7 @@ class VariationalGaussianHMM(PosteriorMethods):
         self.n_init = n_init
         self.accelerate = accelerate
         self.n_threads = n_threads
+        self.weight_type = weight_type
 
     @property
     def means_(self) -> Array:
@@ -242,6 +244,7 @@ class VariationalCategoricalHMM(PosteriorMethods, CategoricalHMM):
         n_init: int | Literal["auto"] = "auto",
         accelerate: bool = True,
         n_threads: int | None = None,
+        weight_type: str | None = None,
     ) -> None:
         super().__init__(
             n_components,
@@ -260,6 +263,7 @@ class VariationalCategoricalHMM(PosteriorMethods, CategoricalHMM):
             n_init=n_init,
             accelerate=accelerate,
             n_threads=n_threads,
+            weight_type=weight_type,
         )
 
     def _family(self, given: dict[str, Array], fixed: set[str], d: int) -> SymbolStates:

@@ -50,7 +50,7 @@ class Uncertainty:
             If the parameters are not a maximum for these data.
         """
         model, params = self._maximum()
-        data = self._data(X, *args, **kwargs)
+        data = self._counted(self._data(X, *args, **kwargs), "the standard errors")
         worth = count_rows(data.batch) / data.batch.total_weight
         if isinstance(data, InMemory) and not data.batch.mapped:
             data = InMemory(model.with_memo(data.batch), model.row_cost, self.n_threads)
@@ -87,7 +87,8 @@ class Uncertainty:
         model, params = self._maximum()
         if (count := inputs.read_count(n_resamples, "n_resamples")) < 2:
             raise ValueError("n_resamples must be 2 or more.")
-        data, report = self._data(X, *args, **kwargs), self._reporter(model)
+        data = self._counted(self._data(X, *args, **kwargs), "the standard errors")
+        report = self._reporter(model)
         if not isinstance(data, InMemory) or data.batch.mapped:
             raise TypeError("bootstrap needs the rows in memory. Use standard_errors.")
         batch, rng = data.batch, self._generator(random_state)

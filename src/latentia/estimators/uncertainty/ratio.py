@@ -75,7 +75,7 @@ def likelihood_ratio_test(
     if not isinstance(estimator, Uncertainty) or estimator._is_variational():
         raise TypeError(f"The test compares maximum likelihoods, which {estimator!r} does not fit.")
     small: Any = clone(estimator)
-    small._validate_params()
+    small._check_arguments()
     null, count = small.n_components, inputs.read_count(n_resamples, "n_resamples")
     alternative = null + 1 if alternative is None else inputs.read_count(alternative, "alternative")
     if alternative <= null:
@@ -113,6 +113,7 @@ class _NoRoomError(ValueError):
 
 def _compare(pair: list[Any], tables: list[Training]) -> tuple[float, Any, Any]:
     """The statistic, and the smaller model with its fit."""
+    tables[0].require_clear_weights("the test")
     try:
         setups = [own._setup(table) for own, table in zip(pair, tables, strict=True)]
     except ValueError as error:
