@@ -30,13 +30,13 @@ def written(write):
 
 
 TEXT = TABLE.write_csv()
-# Parquet is not here: polars aborts the process on about one damaged file in a thousand.
 FILES = {
     "csv": TEXT.encode(),
     "european": TABLE.write_csv(separator=";", decimal_comma=True).encode("cp1252"),
     "utf-16": TABLE.write_csv(separator="\t").encode("utf-16"),
     "gzip": gzip.compress(TEXT.encode(), mtime=0),
     "npy": written(lambda buffer: np.save(buffer, TABLE[:, :2].to_numpy())),
+    "parquet": written(TABLE.write_parquet),
     "xlsx": written(TABLE.write_excel),
 }
 

@@ -211,7 +211,8 @@ def test_a_folder_whose_files_differ(cells, table, tmp_path, monkeypatch):
     assert_allclose(found.log_likelihood_, expected.log_likelihood_)
     rows.dropna().to_parquet(folder / "by kind", partition_cols=["kind"], index=False)
     assert list(lt.Mixture().fit(folder / "by kind").families_) == ["x", "y", "kind"]
-    with pytest.raises(ValueError, match="has the column 'at'"):
+    rows[["x", "kind"]].to_parquet(folder / "5.parquet")
+    with pytest.raises(ValueError, match="has the column 'y'"):
         found.predict(folder)
     (folder / "2.parquet").write_bytes((folder / "2.parquet").read_bytes()[:-9])
     with pytest.raises(ValueError, match=r"2\.parquet is not a Parquet file"):

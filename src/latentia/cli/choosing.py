@@ -56,6 +56,7 @@ def choose(table: Table, choice: Choice, *, in_time: bool = False, **roles: str)
     named = _named_families(table, choice.family)
     left_out = {name: "not in --columns" for name in table.cells.columns if wanted}
     left_out = {name: why for name, why in left_out.items() if name not in [*wanted, *taken]}
+    left_out |= {name: "index" for name in table.index if name not in [*wanted, *named, *taken]}
     left_out |= dict.fromkeys(ignored, "ignored")
     steps = _sequences(table, roles.get("sequence")) if in_time else None
     columns = []
@@ -109,7 +110,7 @@ def sequence(table: Table, name: str) -> pl.Series:
 
 def times(table: Table, left_out: dict[str, str]) -> Array | None:
     """The first column of times that can be an axis. Of dates as text, 01/02/2024 is unclear."""
-    for name in (name for name, why in left_out.items() if why in ("time", "dates")):
+    for name in (name for name, why in left_out.items() if why in ("time", "dates", "index")):
         column = table.numbers(name) if left_out[name] == "time" else table.cells[name]
         if column.dtype == pl.String and table.text(name).str.contains(r"^\d{4}[-/]").all():
             with suppress(pl.exceptions.ComputeError):  # no format fits

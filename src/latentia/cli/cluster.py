@@ -83,7 +83,7 @@ def _spread(rows: Rows, client: Any) -> Rows:
 
     threads = client.nthreads()
     if isinstance(rows.X, Source):
-        frames = rows.X.X.collect_batches()
+        frames = rows.X.X.frames()
     else:
         frames = rows.shown.frame().iter_slices(-(-rows.n_rows // sum(threads.values())))
     workers, blocks = list(threads), []

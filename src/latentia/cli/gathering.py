@@ -14,6 +14,7 @@ from latentia.cli import choosing, console
 from latentia.cli.options import Choice
 from latentia.cli.tables.parts import File
 from latentia.cli.tables.table import Table, joined
+from latentia.data import disk
 from latentia.estimators import inputs
 from latentia.estimators.sources.local import Local
 
@@ -50,7 +51,8 @@ class Spool:
 
     def add(self, frame: pl.DataFrame, lines: Any) -> None:
         content = frame.with_columns(pl.Series(_LINE, lines)).write_ipc(None).getbuffer()
-        self.ends.append(self.ends[-1] + self.file.write(content))
+        disk.write(self.file, content)
+        self.ends.append(self.ends[-1] + len(content))
         self.firsts.append(self.firsts[-1] + len(frame))
 
     def read(self, number: int) -> pl.DataFrame:
@@ -61,8 +63,8 @@ class Spool:
         number = int(np.searchsorted(self.firsts, row, "right")) - 1
         return f"{self.unit} {self.read(number)[_LINE][int(row) - self.firsts[number]]}"
 
-    def collect_batches(self, chunk_size: int = 0) -> Iterator[pl.DataFrame]:
-        """As a lazy frame gives them to a source."""
+    def frames(self, size: int = 0) -> Iterator[pl.DataFrame]:
+        """For a source, in the sizes in which they were added."""
         return (self.read(number).drop(_LINE) for number in range(len(self.ends) - 1))
 
 
@@ -135,7 +137,7 @@ def gathered(
 ) -> Iterator[Rows]:
     sample = file.sample
     used = _used(sample, in_time, sequence)
-    with tempfile.TemporaryFile() as temporary:
+    with tempfile.TemporaryFile(buffering=0) as temporary:
         with console.rows_named(used.line), console.progress("Reading") as track:
             chosen = choosing.choose(
                 used, choice, in_time=in_time, labels=labels, sequence=sequence

@@ -33,7 +33,7 @@ def match(table: Table, model: Any, taken: str = "") -> Matched:
         columns = [_column(table, at, categories.get(name)) for name, at in sources.items()]
         named = zip(sources, columns, strict=True)
         return Matched(columns, pl.DataFrame({name: column.values for name, column in named}))
-    names = [name for name in table.cells.columns if name != taken]
+    names = [name for name in table.cells.columns if name not in (taken, *table.index)]
     if len(names) != model.n_features_in_:
         raise ValueError(
             f"The model was fitted to {model.n_features_in_} columns without names, so the file "

@@ -1,6 +1,5 @@
 """Rows in temporary files. They are mapped, so the system decides how much of them is in memory."""
 
-import errno
 import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -8,6 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from latentia.data import space
 from latentia.data.batch import Batch
 from latentia.engine import Array
 
@@ -32,10 +32,10 @@ def spill(batches: Iterable[Batch], mapped: Array | None = None) -> Batch:
     n, has_holes = 0, False
     with ExitStack() as stack:
 
-        def write(name: str, values: Array) -> None:
+        def add(name: str, values: Array) -> None:
             if name not in files:
                 files[name] = stack.enter_context(tempfile.TemporaryFile(buffering=0))
-            _write(files[name], np.ascontiguousarray(values, types[name]))
+            write(files[name], np.ascontiguousarray(values, types[name]).data)
 
         for batch in batches:
             fields = {name: getattr(batch, name) for name in types}
@@ -45,26 +45,19 @@ def spill(batches: Iterable[Batch], mapped: Array | None = None) -> Batch:
                     del fields["X"]
                 else:  # the earlier ones have to be written after all
                     for first in range(0, n, step := max(_CELLS // mapped.shape[1], 1)):
-                        write("X", mapped[first : min(first + step, n)])
+                        add("X", mapped[first : min(first + step, n)])
             for name, values in fields.items():
                 if values is not None:
-                    write(name, values)
+                    add(name, values)
             n, has_holes = n + len(batch.X), has_holes or batch.has_holes
         fields = {name: np.asarray(np.memmap(f, types[name], "r+")) for name, f in files.items()}
     fields["X"] = fields["X"].reshape(n, -1) if "X" in fields else np.asarray(mapped)
     return Batch(has_holes=has_holes, mapped=True, **fields)
 
 
-def _write(file: IO[bytes], values: Array) -> None:
-    left = values.data.cast("B")
-    try:
+def write(file: IO[bytes], content: memoryview) -> None:
+    """To a temporary file with no buffer, so that a full disk shows here and not when it closes."""
+    left = content.cast("B")
+    with space.writing_temporary():
         while left:
             left = left[file.write(left) :]
-    except OSError as error:
-        if error.errno != errno.ENOSPC:
-            raise
-        raise OSError(
-            errno.ENOSPC,
-            f"{tempfile.gettempdir()} has no room for a copy of the rows, at 8 bytes for each "
-            "cell. Set TMPDIR to a larger disk.",
-        ) from None

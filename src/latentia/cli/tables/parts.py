@@ -4,7 +4,7 @@ import gzip
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,6 +19,7 @@ from latentia.cli.options import Choice, Reading
 from latentia.cli.tables import blocks, reading
 from latentia.cli.tables.survey import survey
 from latentia.cli.tables.table import Table, joined
+from latentia.data import space
 from latentia.estimators import planning
 from latentia.estimators.sources.parquet import Parquet
 
@@ -81,60 +82,75 @@ def _find(
 ) -> Table | Reader:
     """The table, or the way to read its parts."""
     if isinstance(source, Path):
-        return _from_scan(Parquet(source), options)
+        return _from_parquet(source, options)
     head = source.read(100)
+    is_file = path != reading.STANDARD_INPUT and path.is_file()
     if head.startswith(reading.GZIP):
-        source = gzip.GzipFile(fileobj=_stored(head, source, stack), mode="rb")
+        source = stack.enter_context(gzip.open(path if is_file else _copy(head, source, stack)))  # noqa: SIM115
         head = source.read(100)
-    elif path != reading.STANDARD_INPUT and path.is_file():
+    elif is_file:
         return _from_file(head, path, options, keep_text)
     # A stream cannot be read twice, so a large one is copied.
     head += source.read(LARGE_BYTES)
     if len(head) <= LARGE_BYTES:
         return reading.read(head, options, keep_text)
-    copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="latentia-"))  # noqa: SIM115
-    copy.write(head)
-    shutil.copyfileobj(source, copy)
-    copy.flush()
-    return _from_file(head[:100], Path(copy.name), options, keep_text)
+    return _from_file(head[:100], _copy(head, source, stack), options, keep_text)
 
 
-def _stored(head: bytes, source: Any, stack: ExitStack) -> Any:
-    """The stream from its start."""
-    copy = stack.enter_context(tempfile.SpooledTemporaryFile(blocks.PART_BYTES))  # noqa: SIM115
-    copy.write(head)
-    shutil.copyfileobj(source, copy)
-    copy.seek(0)
-    return copy
+def _copy(head: bytes, source: Any, stack: ExitStack) -> Path:
+    """The stream from its start, in a closed file: Windows cannot open an open one again."""
+    folder = tempfile.TemporaryDirectory(prefix="latentia-", ignore_cleanup_errors=True)
+    path = Path(stack.enter_context(folder), "copy")
+    with space.writing_temporary(), path.open("wb") as copy:
+        copy.write(head)
+        shutil.copyfileobj(source, copy)
+    return path
 
 
 def _from_file(head: bytes, path: Path, options: Reading, keep_text: bool) -> Table | Reader:
     if reading.is_parquet(head):
-        return _from_scan(pl.scan_parquet(path, glob=False, hive_partitioning=False), options)
+        return _from_parquet(path, options)
     if path.stat().st_size <= LARGE_BYTES or head.startswith(reading.WORKBOOKS):
         return reading.read(path.read_bytes(), options, keep_text)
     if head.startswith(reading.ARRAY):
         array = np.load(path, mmap_mode="r", allow_pickle=False)
-        width = reading.as_frame(array[:1] if array.ndim else array).width
-        return partial(
-            _slices, lambda rows: reading.as_frame(array[rows]), len(array), width, options
-        )
+        step = _part_rows(reading.as_frame(array[:1] if array.ndim else array).width)
+        firsts = range(0, len(array), step)
+        return lambda: _tables((reading.as_frame(array[at : at + step]) for at in firsts), options)
     return partial(blocks.tables, path, options, blocks.dialect(path, options))
 
 
-def _from_scan(frame: pl.LazyFrame | Parquet, options: Reading) -> Table | Reader:
-    n_rows, width = frame.select(pl.len()).collect().item(), len(frame.collect_schema())
+def _from_parquet(path: Path, options: Reading) -> Table | Reader:
+    file = Parquet(path, name="it")
+    n_rows, width = file.shape
     if n_rows * width * _CELL_BYTES <= LARGE_BYTES:
-        return reading.from_frame(frame.collect(), options)
-    return partial(_slices, lambda rows: frame[rows].collect(), n_rows, width, options)
+        return next(_tables([file.collect()], options, file.index))
+    step = _part_rows(width)
+    return lambda: _tables(_together(file.frames(step), step), options, file.index)
 
 
-def _slices(
-    take: Callable[[slice], pl.DataFrame], n_rows: int, width: int, options: Reading
+def _part_rows(width: int) -> int:
+    return max(2 * blocks.PART_BYTES // (_CELL_BYTES * width), 1)
+
+
+def _together(frames: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:
+    """Small files share a part, since each part costs time of its own."""
+    waiting: list[pl.DataFrame] = []
+    for frame in frames:
+        if waiting and sum(map(len, waiting)) + len(frame) > size:
+            yield pl.concat(waiting)
+            waiting = []
+        waiting.append(frame)
+    yield pl.concat(waiting)
+
+
+def _tables(
+    frames: Iterable[pl.DataFrame], options: Reading, index: tuple[str, ...] = ()
 ) -> Iterator[Table]:
-    step = max(2 * blocks.PART_BYTES // (_CELL_BYTES * width), 1)
-    for first in range(0, n_rows, step):
-        yield reading.from_frame(take(slice(first, min(first + step, n_rows))), options, first)
+    above = 0
+    for frame in frames:
+        yield replace(reading.from_frame(frame, options, above), index=index)
+        above += len(frame)
 
 
 def _filled(read: Reader, path: Path) -> Iterator[Table]:

@@ -15,6 +15,7 @@ import polars as pl
 from latentia.cli.options import Reading, names
 from latentia.cli.tables import delimited, layout, workbook
 from latentia.cli.tables.table import Table, plain_text
+from latentia.estimators.sources.parquet import Parquet
 
 STANDARD_INPUT = Path("-")
 MOST_COLUMNS = 20_000
@@ -49,7 +50,8 @@ def is_parquet(content: bytes) -> bool:
 def read(content: bytes, options: Reading, keep_text: bool) -> Table:
     """With `keep_text`, the table can be written again with each cell as the user wrote it."""
     if is_parquet(content):
-        return from_frame(pl.read_parquet(content), options)
+        file = Parquet(content, name="it")
+        return replace(from_frame(file.collect(), options), index=file.index)
     if content.startswith(ARRAY):
         return from_frame(as_frame(np.load(io.BytesIO(content), allow_pickle=False)), options)
     if content.startswith(WORKBOOKS):

@@ -44,6 +44,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     dialect: Dialect = field(default_factory=Dialect)
     has_types: bool = False  # whether the format tells text from numbers in every column
+    index: tuple[str, ...] = ()  # the columns that pandas saved as its index
     context: "Table | None" = None  # for a part of a file: the rows that settle its notation
     positions: Array | None = None  # for a sample: each row's number among those not blank
     fitted_to_commas: bool = False  # whether the model that this file is for knew 1.234 as 1234

@@ -1,5 +1,6 @@
 """Tables on this machine's disks."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -17,9 +18,22 @@ R = TypeVar("R")
 PART_CELLS = 1 << 21
 
 
+class Stored(ABC):
+    """A table that can be read whole, or as polars frames of some rows each."""
+
+    shape: tuple[int, int]
+
+    @abstractmethod
+    def frames(self, size: int) -> Iterator[Any]:
+        """The rows in order, at most `size` at a time."""
+
+    @abstractmethod
+    def collect(self) -> Any: ...
+
+
 @dataclass(frozen=True)
 class Local(Source):
-    """`X` is a mapped array, a lazy polars frame or a `Parquet`, of this `shape`."""
+    """`X` is a mapped array, or gives `frames` as a `Stored` table does. It has this `shape`."""
 
     shape: tuple[int, ...] = (0, 0)
 
@@ -64,7 +78,7 @@ class Local(Source):
         if isinstance(self.X, np.ndarray):
             yield from (np.asarray(self.X[first:stop]) for first, stop in pairwise(edges))
             return
-        frames = iter(self.X.collect_batches(chunk_size=step))
+        frames = self.X.frames(step)
         waiting: list[Any] = []
         for size in np.diff(edges).tolist():
             while sum(map(len, waiting)) < size:

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable
 from copy import copy
 from functools import partial, wraps
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from latentia.estimators.sources import local
+from latentia.data import paths
+from latentia.estimators.sources import lazy, local
 from latentia.estimators.sources.deferred import Deferred
 from latentia.estimators.sources.source import Part, Source
 
@@ -26,15 +26,19 @@ def open_table(
     A role may name a column. To `take` such columns is to keep them from the model, and a file's
     index too, unless that is the column `needed`.
     """
-    names = [value for value in roles.values() if isinstance(value, str)]
+    names = _column_names(roles)
     taken = tuple(dict.fromkeys(names)) if take else ()
     if isinstance(X, str | os.PathLike):
-        X = _scan(Path(X), [*names, *[needed] * isinstance(needed, str)] if take else None)
+        X = _scan(X, [*names, *[needed] * isinstance(needed, str)], named=not take)
     if not isinstance(X := _opened(X, taken), Source):
         part = Part(X, roles).named(taken) if names else None
         return (X, roles) if part is None else (part.X, part.roles)
     given = {role: value for role, value in roles.items() if value is not None}
     return X.with_roles(**given), dict.fromkeys(roles)
+
+
+def _column_names(roles: dict[str, Any]) -> list[str]:
+    return [value for value in roles.values() if isinstance(value, str)]
 
 
 def _opened(X: Any, taken: tuple[str, ...]) -> Any:
@@ -44,23 +48,27 @@ def _opened(X: Any, taken: tuple[str, ...]) -> Any:
         from latentia.estimators.sources.distributed import Distributed
 
         return Distributed(X, {}, taken)
-    lazy = hasattr(X, "collect_batches")
-    shape: tuple[int, ...] = X.shape if isinstance(X, np.memmap) else ()
-    if lazy:
-        import polars as pl
-
-        shape = X.select(pl.len()).collect(engine="streaming").item(), len(X.collect_schema())
-    if len(shape) == 2 and shape[0] * shape[1] > _SMALL_PARTS * local.PART_CELLS:
-        return local.Local(X, {}, taken, shape=shape)
-    return X.collect() if lazy else X
+    if lazy.is_lazy(X):
+        X = lazy.Lazy(X)
+    elif not isinstance(X, np.memmap | local.Stored):
+        return X
+    if len(X.shape) == 2 and X.shape[0] * X.shape[1] > _SMALL_PARTS * local.PART_CELLS:
+        return local.Local(X, {}, taken, shape=X.shape)
+    return X if isinstance(X, np.memmap) else X.collect()
 
 
-def _scan(path: Path, wanted: list[str] | None) -> Any:
-    from latentia.estimators.sources.parquet import Parquet  # polars is slow to import
-
-    if not path.exists():
+def _scan(
+    given: str | os.PathLike[str], wanted: list[str], named: bool, unnamed: bool = False
+) -> Any:
+    """Of a file's index it has the `wanted` columns, and if asked the `named` or `unnamed` ones."""
+    if not (path := paths.local(given)).exists():
         raise FileNotFoundError(f"There is no file or folder {path}.")
-    return np.load(path, mmap_mode="r") if path.suffix == ".npy" else Parquet(path, wanted)
+    if path.suffix == ".npy":
+        return np.load(path, mmap_mode="r")
+    from latentia.estimators.sources.parquet import Parquet  # polars and Arrow are slow to import
+    from latentia.estimators.sources.saved_index import is_unnamed
+
+    return Parquet(path, lambda name: name in wanted or (unnamed if is_unnamed(name) else named))
 
 
 def by_parts(method: F) -> F:
@@ -72,6 +80,10 @@ def by_parts(method: F) -> F:
             return method(estimator, X, *arguments)
         if arguments:
             (roles["lengths"],) = arguments
+        if isinstance(X, str | os.PathLike):
+            # `impute` gives the index back, unless the model would count it among its columns.
+            by_name = hasattr(estimator, "feature_names_in_")
+            X = _scan(X, _column_names(roles), named=by_name, unnamed=by_name)
         X, roles = getattr(estimator, "_open", open_table)(X, **roles)
         if not isinstance(X, Source):
             return method(estimator, X, **roles)

@@ -1,113 +1,148 @@
-"""A Parquet file, or a folder of them, as one table."""
+"""A Parquet file, or a folder of them, as one table.
 
-import json
-import re
-from collections.abc import Collection, Iterator
+Arrow decodes the files. It raises an error for a damaged one, where polars may abort the process.
+"""
+
+import os
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-_HIDDEN = ("_", ".")  # such as the _SUCCESS that Spark leaves
-_UNNAMED_INDEX = ("__index_level_", "__null_dask_index")
+from latentia.estimators.sources import folders, saved_index
+from latentia.estimators.sources.local import Stored
+
+_BUFFER_BYTES = 1 << 16  # for each column; with no buffer, a whole row group is read at once
+_MOST_ROWS = 1 << 20  # Arrow allocates for as many as it is asked for, before it finds them
+_FROM_DAMAGE = (
+    *(pa.ArrowException, OSError, pl.exceptions.PolarsError),
+    *(ValueError, LookupError, TypeError, AttributeError, OverflowError),  # in pandas' note
+)
 
 
-class Parquet:
+class Parquet(Stored):
     """A folder's files follow each other by name. Their columns may differ in order and type.
 
-    It stands in for a lazy frame, whose slices would each read all the files before them.
-    With `wanted`, the other columns in which pandas keeps its index are left out.
+    `index` has the columns of pandas' index, less those that `keeps` rejects, which are not read.
+    Errors call a single file by `name`, or else by its path.
     """
 
-    def __init__(self, path: Path, wanted: Collection[str] | None = None) -> None:
-        self.pieces: list[tuple[Path, pl.LazyFrame, int]] = []
-        for file in _files(path):
-            with _naming(file):
-                frame = _scan(file, path, wanted)
-                if rows := frame.select(pl.len()).collect().item():
-                    self.pieces.append((file, frame, rows))
-        if not self.pieces:
-            raise ValueError(f"{path} has no rows (0 samples).")
-        self.schema = self._common_schema()
-        self.n_rows = sum(rows for _, _, rows in self.pieces)
+    def __init__(
+        self, source: Path | bytes, keeps: Callable[[str], bool] = lambda _: True, name: str = ""
+    ) -> None:
+        name = name or str(source)
+        if isinstance(source, Path) and source.is_dir():
+            paths = folders.files(source)
+            keys = folders.keys(source, paths)
+            files = [_File(path, str(path), own) for path, own in zip(paths, keys, strict=True)]
+        else:
+            files = [_File(source, name, {})]
+        self.files = [file for file in files if file.n_rows]
+        if not self.files:
+            raise ValueError(f"{name} has no rows (0 samples).")
+        levels = [level for file in self.files for level in file.index.items()]
+        index = {own for own, _ in levels}
+        kept = {level[0] for level in levels if not saved_index.only_counts_rows(*level)}
+        schema = _common_schema(self.files, index)
+        self.index = tuple(own for own in schema if own in kept and keeps(own))
+        self.schema = {n: kind for n, kind in schema.items() if n not in index or n in self.index}
+        if not self.schema:
+            raise ValueError(f"{name} has no columns, apart from an index.")
+        self.shape = sum(file.n_rows for file in self.files), len(self.schema)
 
-    def __getitem__(self, rows: slice) -> pl.LazyFrame:
-        (first, stop, _), frames = rows.indices(self.n_rows), []
-        for _, frame, size in self.pieces:
-            if first < size and stop > 0:
-                frames.append(self._alike(frame[max(first, 0) : min(stop, size)]))
-            first, stop = first - size, stop - size
-        return pl.concat(frames)
-
-    def select(self, *columns: Any) -> pl.LazyFrame:
-        return self[:].select(*columns)
-
-    def collect_schema(self) -> pl.Schema:
-        return self.schema
-
-    def collect_batches(self, chunk_size: int) -> Iterator[pl.DataFrame]:
-        """One slice at a time: left to itself, polars reads row groups ahead on every thread."""
-        for file, frame, size in self.pieces:
-            for first in range(0, size, chunk_size):
-                with _naming(file):
-                    piece = self._alike(frame.slice(first, chunk_size)).collect()
-                yield piece
+    def frames(self, size: int) -> Iterator[pl.DataFrame]:
+        for file in self.files:
+            yield from file.frames(min(size, _MOST_ROWS), self.schema)
 
     def collect(self) -> pl.DataFrame:
-        return pl.concat(self.collect_batches(self.n_rows))
-
-    def _alike(self, frame: pl.LazyFrame) -> pl.LazyFrame:
-        return frame.select(pl.selectors.by_name(self.schema.names())).cast(self.schema)
-
-    def _common_schema(self) -> pl.Schema:
-        first, schema = self.pieces[0][0], self.pieces[0][1].collect_schema()
-        for file, frame, _ in self.pieces[1:]:
-            if odd := set(own := frame.collect_schema()) ^ set(schema):
-                raise ValueError(f"Only one of {first} and {file} has the column {min(odd)!r}.")
-            if own != schema:
-                with _naming(file):
-                    both = [schema.to_frame(), own.to_frame()]
-                    schema = pl.concat(both, how="diagonal_relaxed").schema
-        return schema
+        return pl.concat(self.frames(self.shape[0]))
 
 
-def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    found = [
-        file
-        for file in path.rglob("*")
-        if file.is_file() and not any(p.startswith(_HIDDEN) for p in file.relative_to(path).parts)
-    ]
-    # Hive gives its files no suffix; where they have one, any others are notes.
-    named = [file for file in found if file.suffix.lower() in (".parquet", ".parq", ".pq")]
-    return sorted(named or found, key=_natural)
+class _File:
+    def __init__(self, source: Path | bytes, name: str, keys: dict[str, pl.Series]) -> None:
+        self.source, self.name, self.keys = source, name, keys
+        with self._opened() as file:
+            stored, self.n_rows = file.schema_arrow, file.metadata.num_rows
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            self._require_rows(sum(group.num_rows for group in groups))
+            if len(set(stored.names)) < len(stored):
+                raise ValueError("two of its columns have the same name.")
+            self.index = saved_index.read(stored, self.n_rows)
+            self.schema = dict(_as_frame(pa.Table.from_batches([], stored)).schema)
+        for own in [*keys, *self.index]:  # a stored column has its true type, unlike a key
+            self.schema.setdefault(own, keys[own].dtype if own in keys else pl.Int64())
+
+    def frames(self, size: int, schema: dict[str, pl.DataType]) -> Iterator[pl.DataFrame]:
+        done = 0
+        with self._opened() as file:
+            for batch in file.iter_batches(size):
+                batch.validate(full=True)  # polars trusts the text and the category codes
+                stored, rows = _as_frame(batch).to_dict(), slice(done, done + len(batch))
+                yield pl.DataFrame(
+                    {
+                        name: (stored[name] if name in stored else self._made(name, rows)).cast(
+                            kind
+                        )
+                        for name, kind in schema.items()
+                    }
+                )
+                done = rows.stop
+            self._require_rows(done)
+
+    def _made(self, name: str, rows: slice) -> pl.Series:
+        """A column that the file does not store: a key, a range, or an index that it lacks."""
+        if (numbers := self.index.get(name)) is not None:
+            return pl.Series(numbers[rows])
+        return self.keys.get(name, pl.Series([None])).new_from_index(0, rows.stop - rows.start)
+
+    def _require_rows(self, found: int) -> None:
+        if found != self.n_rows or found < 0:
+            raise ValueError(f"it should have {self.n_rows:,} rows, and has {found:,}.")
+
+    @contextmanager
+    def _opened(self) -> Iterator[pq.ParquetFile]:
+        # Given a name, Arrow would also try it as a URL.
+        own = self.source
+        stream = pa.BufferReader(own) if isinstance(own, bytes) else pa.OSFile(os.fspath(own))
+        with stream, _naming(self.name):
+            yield pq.ParquetFile(
+                stream,
+                buffer_size=_BUFFER_BYTES,
+                pre_buffer=False,
+                page_checksum_verification=True,
+                coerce_int96_timestamp_unit="us",  # Spark's; nanoseconds overflow before 1678
+            )
 
 
-def _natural(file: Path) -> list[str | int]:
-    """So that part 10 follows part 9."""
-    return [int(text) if at % 2 else text for at, text in enumerate(re.split(r"(\d+)", str(file)))]
+def _as_frame(rows: pa.Table | pa.RecordBatch) -> pl.DataFrame:
+    frame = pl.from_arrow(rows.replace_schema_metadata())  # polars panics if it is not UTF-8
+    assert isinstance(frame, pl.DataFrame)
+    return frame
 
 
-def _scan(file: Path, root: Path, wanted: Collection[str] | None) -> pl.LazyFrame:
-    """With a column for each folder below the `root` that is named like ``year=2020``."""
-    names = pl.scan_parquet(file, glob=False, hive_partitioning=False).collect_schema().names()
-    keys = [part.partition("=")[0] for part in file.relative_to(root).parts[:-1] if "=" in part]
-    index = []
-    if wanted is not None:
-        with file.open("rb") as opened:
-            notes = json.loads(pl.read_parquet_metadata(opened).get("pandas", "{}"))
-        index = [name for name in notes.get("index_columns", ()) if name not in list(wanted)]
-    kept = [n for n in dict.fromkeys(names + keys) if not n.startswith(_UNNAMED_INDEX)]
-    frame = pl.scan_parquet(file, glob=False, hive_partitioning=bool(keys))
-    return frame.select(pl.selectors.by_name([name for name in kept if name not in index]))
+def _common_schema(files: list[_File], index: set[str]) -> dict[str, pl.DataType]:
+    first, schema = files[0], files[0].schema
+    for file in files[1:]:
+        if odd := (set(file.schema) ^ set(schema)) - index:
+            raise ValueError(
+                f"Only one of {first.name} and {file.name} has the column {min(odd)!r}."
+            )
+        if file.schema != schema:
+            with _naming(file.name):
+                both = [pl.DataFrame(schema=schema), pl.DataFrame(schema=file.schema)]
+                schema = dict(pl.concat(both, how="diagonal_relaxed").schema)
+    return schema
 
 
 @contextmanager
-def _naming(file: Path) -> Iterator[None]:
+def _naming(name: str) -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+    except MemoryError:
+        raise
+    except (*_FROM_DAMAGE, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0]
-        raise ValueError(f"{file} is not a Parquet file that can be read: {cause}") from None
+        raise ValueError(f"{name} is not a Parquet file that can be read: {cause}") from None
