@@ -1,10 +1,13 @@
 """A request that memory cannot hold is refused, before anything is allocated for it."""
 
+import sys
 import tracemalloc
 from contextlib import contextmanager
 
 import numpy as np
+import psutil
 import pytest
+from shell import latentia
 from subjects import ALL, COUNTING, GAUSSIAN, MIXTURES, SYMBOLIC, each, fit, table
 
 import latentia as lt
@@ -100,3 +103,63 @@ def test_a_table_of_rows_by_components(subject, small_machine):
 def test_select_passes_over_what_cannot_be_held(rng, small_machine):
     best = lt.select(lt.GaussianMixture(), rng.normal(size=(30, 700)), 1, ["diag", "full"])
     assert best.selection_["status"].to_list() == ["converged", "refused"]
+
+
+@pytest.fixture
+def container(tmp_path, monkeypatch):
+    def enter(membership, limits):
+        for name, content in {"membership": membership, **limits}.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(f"{content}\n")
+        capacity._physical.cache_clear()
+
+    monkeypatch.setattr(capacity, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(capacity, "_GROUPS", tmp_path)
+    yield enter
+    capacity._physical.cache_clear()
+
+
+@pytest.mark.parametrize(
+    ("membership", "limits"),
+    [
+        ("0::/", {"memory.max": MEMORY}),
+        ("0::/job/step", {"job/memory.max": MEMORY, "job/step/memory.max": "max"}),
+        ("4:memory:/docker/1f\n1:cpu:/", {"memory/memory.limit_in_bytes": MEMORY}),
+        (
+            "4:memory:/job\n0::/",
+            {"memory/job/memory.limit_in_bytes": MEMORY, "memory/memory.limit_in_bytes": 2**63},
+        ),
+    ],
+)
+def test_the_limit_of_a_container(membership, limits, container):
+    container("0::/", {})
+    assert capacity.memory() == psutil.virtual_memory().total
+    container(membership, limits)
+    assert capacity.memory() == MEMORY
+
+
+@pytest.fixture(params=["container", "process"])
+def limited(request, container):
+    if request.param == "container":
+        container("0::/", {"memory.max": 2**30})
+        yield
+        return
+    if sys.platform != "linux":
+        pytest.skip("Only Linux enforces a limit on addresses.")
+    process = psutil.Process()
+    old = process.rlimit(psutil.RLIMIT_AS)
+    process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + 2**31, old[1]))
+    yield
+    process.rlimit(psutil.RLIMIT_AS, old)
+
+
+@each(f"{name}-full" for name in GAUSSIAN)
+def test_a_fit_beyond_the_limit(subject, rng, limited):
+    with pytest.raises(ValueError, match=r"this process is limited to [012]\.\d\d\. "):
+        fit(subject, rng.normal(size=(12, 7000)))
+
+
+def test_a_command_beyond_the_limit(rng, tmp_path, limited):
+    np.save(tmp_path / "rows.npy", rng.normal(size=(6000, 1)))
+    result = latentia("fit", tmp_path / "rows.npy", "--model", "hmm", "-k", 3000)
+    assert "this process is limited to" in result.refusal()

@@ -5,10 +5,12 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
 from latentia.cli import commands
+from latentia.data import paths
 
 _HELP = """Fit models with hidden variables by Expectation-Maximization.
 
@@ -19,10 +21,16 @@ latentia fit --help
 ```
 """
 
+
+def _refuse_url(_: object, value: object) -> None:
+    if isinstance(value, Path):
+        paths.local(value)
+
+
 app = App(
     name="latentia",
     help=_HELP,
-    default_parameter=Parameter(show_default=False, negative=""),
+    default_parameter=Parameter(show_default=False, negative="", validator=_refuse_url),
     suppress_keyboard_interrupt=False,
 )
 app.command(commands.fit, sort_key=0)
@@ -51,7 +59,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _one_line(error: Exception) -> str:
-    message = str(error) or "there is not enough memory."
-    if isinstance(error, OSError) and error.filename:
+    message = str(error)
+    if isinstance(error, MemoryError):
+        message = f"there is not enough memory. {message}"
+    elif isinstance(error, OSError) and error.filename:
         message = f"{error.filename}: {error.strerror}."
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in " ".join(message.split()))

@@ -9,18 +9,27 @@ import os
 import secrets
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
+from latentia.data import paths
 from latentia.engine import Array, Data, trees
 
 S = TypeVar("S")
 
 _SIGNATURE = int.from_bytes(b"LTck")
 _SIGNATURE_AT = slice(68, 72)  # SQLite's application id
+# These say nothing against what is in the file.
+_FROM_THE_SYSTEM = (
+    "SQLITE_FULL",
+    "SQLITE_IOERR",
+    "SQLITE_CANTOPEN",
+    "SQLITE_READONLY",
+    "SQLITE_BUSY",
+)
 
 
 class Journal:
@@ -51,45 +60,46 @@ def keeping(path: str | os.PathLike[str] | None) -> Iterator[Journal | None]:
         return
     if not isinstance(path, str | os.PathLike):
         raise ValueError(f"checkpoint must be the path of a file, not {path!r}.")
-    path = Path(path).absolute()
+    path = paths.local(path).absolute()
     if path.is_file() and path.stat().st_size:
         with path.open("rb") as file:
             if int.from_bytes(file.read(100)[_SIGNATURE_AT]) != _SIGNATURE:
                 raise ValueError(f"{path} exists, and is not a checkpoint. Name another file.")
-        if not _has_passes(path):
-            path.unlink()
-    with closing(_connect(path)) as database:
-        if not path.stat().st_size:
-            database.executescript(
-                f"BEGIN; PRAGMA application_id = {_SIGNATURE};"
-                f"PRAGMA user_version = {secrets.randbits(31)};"
-                "CREATE TABLE passes (key BLOB PRIMARY KEY, sums BLOB, seal BLOB); COMMIT"
-            )
-        try:
+        _remove_if_useless(path)
+    try:
+        with _connected(path) as database:
+            if not path.stat().st_size:
+                database.executescript(
+                    f"BEGIN; PRAGMA application_id = {_SIGNATURE};"
+                    f"PRAGMA user_version = {secrets.randbits(31)};"
+                    "CREATE TABLE passes (key BLOB PRIMARY KEY, sums BLOB, seal BLOB); COMMIT"
+                )
             yield Journal(database)
-        except Exception:
-            if not _has_passes(path):
-                database.close()
-                path.unlink(missing_ok=True)
-            raise
+    except Exception:
+        if path.is_file():
+            _remove_if_useless(path)
+        raise
     path.unlink(missing_ok=True)
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+@contextmanager
+def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     try:
-        return sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-    except sqlite3.OperationalError:
-        raise OSError(f"The checkpoint cannot be written to {path}.") from None
+        with closing(sqlite3.connect(path, isolation_level=None, check_same_thread=False)) as own:
+            yield own
+    except sqlite3.OperationalError as error:
+        if not getattr(error, "sqlite_errorname", "").startswith(_FROM_THE_SYSTEM):
+            raise
+        raise OSError(f"The checkpoint cannot be written to {path}: {error}.") from None
 
 
-def _has_passes(path: Path) -> bool:
-    """A file whose structure is damaged has none."""
-    with closing(_connect(path)) as database:
-        try:
-            sound = database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
-            return sound and bool(database.execute("SELECT count(seal) FROM passes").fetchone()[0])
-        except (sqlite3.DatabaseError, UnicodeDecodeError):
-            return False
+def _remove_if_useless(path: Path) -> None:
+    """Remove a file that has no passes, or whose structure is damaged."""
+    with suppress(sqlite3.DatabaseError, UnicodeDecodeError), _connected(path) as database:
+        sound = database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+        if sound and database.execute("SELECT count(seal) FROM passes").fetchone()[0]:
+            return
+    path.unlink(missing_ok=True)
 
 
 def _digest(data: bytes) -> bytes:

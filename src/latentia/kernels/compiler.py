@@ -1,5 +1,7 @@
 """The compile policy: lazy, cached on disk, free of the GIL, and true to NaN and infinity."""
 
+import signal
+import threading
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,9 +25,11 @@ def kernel(function: F) -> F:
     # Numba's cache sees edits to the defining file only, so the name covers all the others.
     function.__qualname__ += f"_{_VERSION:08x}"
     try:
-        return njit(cache=True, **_OPTIONS)(function)
+        compiled = njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no directory is writable
-        return njit(**_OPTIONS)(function)
+        compiled = njit(**_OPTIONS)(function)
+    compiled.compile = _signals_delayed()(compiled.compile)
+    return compiled
 
 
 def part(function: F) -> F:
@@ -58,3 +62,23 @@ def on_first_compile(notify: Callable[[], object]) -> Iterator[None]:
 
     with event.install_listener("numba:compile", Listener()):
         yield
+
+
+@contextmanager
+def _signals_delayed() -> Iterator[None]:
+    """Handle Ctrl-C after the block. Python ignores what is raised in LLVM's callbacks."""
+    in_main = threading.current_thread() is threading.main_thread()  # no other gets signals
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+    received: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda own, _: received.append(own))
+        for number in numbers
+        if callable(signal.getsignal(number))
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for own in received:
+            signal.raise_signal(own)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from latentia.data import paths
 from latentia.saving import document, text
 from latentia.saving.files import replacing
 from latentia.saving.values import Values
@@ -50,7 +51,7 @@ def load(path: str | os.PathLike[str], *, families: Iterable[Any] = ()) -> Any:
         The classes or instances of any families of your own that the model uses.
     """
     values = Values(families)
-    with open(os.fspath(path), "rb") as file:
+    with open(paths.local(path), "rb") as file:
         try:
             _require_size(os.fstat(file.fileno()).st_size)
             return _restore(file.read(_MOST_BYTES + 1), values)

@@ -5,8 +5,10 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from latentia.data import paths, space
 
 
 @contextmanager
@@ -15,9 +17,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 
     A new file gets ordinary permissions, and a replaced one keeps its own. A link is followed.
     """
-    given = Path(path)
+    given = paths.local(path)
     if given.exists() and not given.is_file():  # a pipe or a device cannot be swapped
-        yield given
+        with space.writing_to(given):
+            yield given
         return
     target = Path(os.path.realpath(given))
     temporary = target.with_name(f".{secrets.token_hex(8)}.partial{given.suffix}")
@@ -25,14 +28,17 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(given))
     try:
         temporary.touch(exist_ok=False)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(given)) from None
-    try:
         if target.exists():
             shutil.copymode(target, temporary)
-        yield temporary
-        with temporary.open("rb+") as written:
-            os.fsync(written.fileno())
+        with space.writing_to(given):
+            yield temporary
+            with temporary.open("rb+") as written:
+                os.fsync(written.fileno())
         temporary.replace(target)
+    except OSError as error:
+        if error.filename != str(temporary):
+            raise
+        raise OSError(error.errno, error.strerror, str(given)) from None
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):  # it was moved, or could not be made
+            temporary.unlink()
