@@ -11,6 +11,8 @@ from shell import latentia
 from subjects import ALL, COUNTING, GAUSSIAN, MIXTURES, SYMBOLIC, each, fit, table
 
 import latentia as lt
+from latentia.cli.options import Choice, Reading
+from latentia.cli.tables import blocks, parts
 from latentia.data import capacity
 
 MEMORY = 2**27
@@ -163,3 +165,13 @@ def test_a_command_beyond_the_limit(rng, tmp_path, limited):
     np.save(tmp_path / "rows.npy", rng.normal(size=(6000, 1)))
     result = latentia("fit", tmp_path / "rows.npy", "--model", "hmm", "-k", 3000)
     assert "this process is limited to" in result.refusal()
+
+
+def test_a_file_is_read_in_parts_or_refused_where_memory_is_short(rng, tmp_path, monkeypatch):
+    np.save(path := tmp_path / "rows.npy", rng.normal(size=(10_000, 2)))
+    monkeypatch.setattr(capacity, "memory", lambda: 2**20)
+    for command in ("fit", "impute"):
+        assert "reading it would take about 0.25 GiB" in latentia(command, path).refusal()
+    monkeypatch.setattr(blocks, "PART_BYTES", 2**14)
+    with parts.opened(path, Reading(), Choice()) as file:
+        assert (file.is_large, file.n_rows) == (True, 10_000)

@@ -195,3 +195,13 @@ def test_ctrl_c_inside_a_callback_of_the_compiler_is_not_lost(monkeypatch):
             double(1)
     assert signal.getsignal(signal.SIGINT) is handler
     assert double(2) == 4
+
+
+def test_ctrl_c_does_not_wait_for_the_compilation_to_end():
+    double = compiler.kernel(eval("lambda x: 2 * x"))
+    with (
+        compiler.on_first_compile(lambda: signal.raise_signal(signal.SIGINT)),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        double(1)
+    assert double.signatures == []

@@ -44,6 +44,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a locale may lack a name's letters
     if arguments is None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that files are cleaned up
+        # Arrow's own allocator reserves a gigabyte of addresses, which `ulimit -v` counts.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         app(arguments, print_error=False, exit_on_error=False, result_action="return_value")
         sys.stdout.flush()

@@ -4,7 +4,7 @@ import signal
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -52,33 +52,48 @@ def on_first_compile(notify: Callable[[], object]) -> Iterator[None]:
     """Call `notify` once, if anything inside the block has to be compiled."""
     pending = [notify]
 
-    class Listener(event.Listener):
-        def on_start(self, _: object) -> None:
-            while pending:
-                pending.pop()()
+    def notify_once() -> None:
+        while pending:
+            pending.pop()()
 
-        def on_end(self, _: object) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Listener()):
+    with _before_each("numba:compile", notify_once):
         yield
 
 
 @contextmanager
 def _signals_delayed() -> Iterator[None]:
-    """Handle Ctrl-C after the block. Python ignores what is raised in LLVM's callbacks."""
-    in_main = threading.current_thread() is threading.main_thread()  # no other gets signals
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-    received: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda own, _: received.append(own))
-        for number in numbers
+    """Handle Ctrl-C between the compiler's passes. Python ignores an error in LLVM's callbacks."""
+    main = threading.main_thread()  # no other thread may handle a signal
+    if threading.current_thread() is not main:
+        yield
+        return
+    received: list[tuple[int, Any]] = []
+    handlers: dict[int, Any] = {
+        number: signal.signal(number, lambda *arguments: received.append(arguments))
+        for number in (signal.SIGINT, signal.SIGTERM)
         if callable(signal.getsignal(number))
     }
+
+    def handle() -> None:
+        while received and threading.current_thread() is main:
+            number, frame = received.pop()
+            handlers[number](number, frame)
+
     try:
-        yield
+        with _before_each("numba:run_pass", handle):
+            yield
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
-        for own in received:
-            signal.raise_signal(own)
+        handle()
+
+
+def _before_each(kind: str, call: Callable[[], object]) -> AbstractContextManager[object]:
+    class Listener(event.Listener):
+        def on_start(self, _: object) -> None:
+            call()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    return event.install_listener(kind, Listener())

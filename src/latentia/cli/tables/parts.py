@@ -19,11 +19,12 @@ from latentia.cli.options import Choice, Reading
 from latentia.cli.tables import blocks, reading
 from latentia.cli.tables.survey import survey
 from latentia.cli.tables.table import Table, joined
-from latentia.data import space
+from latentia.data import capacity, space
 from latentia.estimators import planning
 from latentia.estimators.sources.parquet import Parquet
 
 LARGE_BYTES = 200 << 20  # a file of more is read in parts
+_COPIES = 16  # of its bytes, that reading and fitting a part may hold at once
 _CELL_BYTES = 16  # what a cell of Parquet or .npy counts for, however tightly it is stored
 _MOST_VALUES = 200  # well above the number of categories that a column gets unasked
 
@@ -71,6 +72,9 @@ def opened(path: Path, options: Reading, choice: Choice, keep_text: bool = True)
                 if isinstance(found, Table):
                     file = File(found, len(found.cells))
                 else:
+                    # Polars aborts the process if it runs out of memory.
+                    numbers = _COPIES * blocks.PART_BYTES // 8
+                    capacity.require(numbers, "reading it", "Raise the limit.")
                     asked = "categorical" in choice.family.lower()
                     most = planning.MOST_CATEGORIES + 1 if asked else _MOST_VALUES
                     file = File(*survey(found(), most), partial(_filled, found, path))
@@ -91,10 +95,15 @@ def _find(
     elif is_file:
         return _from_file(head, path, options, keep_text)
     # A stream cannot be read twice, so a large one is copied.
-    head += source.read(LARGE_BYTES)
-    if len(head) <= LARGE_BYTES:
+    head += source.read(most := _most_bytes())
+    if len(head) <= most:
         return reading.read(head, options, keep_text)
     return _from_file(head[:100], _copy(head, source, stack), options, keep_text)
+
+
+def _most_bytes() -> int:
+    """The largest file that is read whole. Where memory is short, that is a smaller one."""
+    return min(LARGE_BYTES, capacity.memory() // _COPIES)
 
 
 def _copy(head: bytes, source: Any, stack: ExitStack) -> Path:
@@ -110,7 +119,7 @@ def _copy(head: bytes, source: Any, stack: ExitStack) -> Path:
 def _from_file(head: bytes, path: Path, options: Reading, keep_text: bool) -> Table | Reader:
     if reading.is_parquet(head):
         return _from_parquet(path, options)
-    if path.stat().st_size <= LARGE_BYTES or head.startswith(reading.WORKBOOKS):
+    if path.stat().st_size <= _most_bytes() or head.startswith(reading.WORKBOOKS):
         return reading.read(path.read_bytes(), options, keep_text)
     if head.startswith(reading.ARRAY):
         array = np.load(path, mmap_mode="r", allow_pickle=False)
@@ -123,7 +132,7 @@ def _from_file(head: bytes, path: Path, options: Reading, keep_text: bool) -> Ta
 def _from_parquet(path: Path, options: Reading) -> Table | Reader:
     file = Parquet(path, name="it")
     n_rows, width = file.shape
-    if n_rows * width * _CELL_BYTES <= LARGE_BYTES:
+    if n_rows * width * _CELL_BYTES <= _most_bytes():
         return next(_tables([file.collect()], options, file.index))
     step = _part_rows(width)
     return lambda: _tables(_together(file.frames(step), step), options, file.index)

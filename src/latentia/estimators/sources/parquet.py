@@ -80,17 +80,22 @@ class _File:
         with self._opened() as file:
             for batch in file.iter_batches(size):
                 batch.validate(full=True)  # polars trusts the text and the category codes
-                stored, rows = _as_frame(batch).to_dict(), slice(done, done + len(batch))
-                yield pl.DataFrame(
-                    {
-                        name: (stored[name] if name in stored else self._made(name, rows)).cast(
-                            kind
-                        )
-                        for name, kind in schema.items()
-                    }
-                )
+                frame, rows = _as_frame(batch), slice(done, done + len(batch))
+                yield self._conformed(frame, rows, schema)
                 done = rows.stop
             self._require_rows(done)
+
+    def _conformed(
+        self, frame: pl.DataFrame, rows: slice, schema: dict[str, pl.DataType]
+    ) -> pl.DataFrame:
+        stored = frame.to_dict()
+        columns = {
+            name: stored[name] if name in stored else self._made(name, rows) for name in schema
+        }
+        for name, kind in schema.items():
+            if columns[name].dtype != kind:
+                columns[name] = columns[name].cast(kind)
+        return pl.DataFrame(columns)
 
     def _made(self, name: str, rows: slice) -> pl.Series:
         """A column that the file does not store: a key, a range, or an index that it lacks."""
