@@ -5,10 +5,12 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
 from latentia.cli import commands
+from latentia.data import paths
 
 _HELP = """Fit models with hidden variables by Expectation-Maximization.
 
@@ -19,10 +21,16 @@ latentia fit --help
 ```
 """
 
+
+def _refuse_url(_: object, value: object) -> None:
+    if isinstance(value, Path):
+        paths.local(value)
+
+
 app = App(
     name="latentia",
     help=_HELP,
-    default_parameter=Parameter(show_default=False, negative=""),
+    default_parameter=Parameter(show_default=False, negative="", validator=_refuse_url),
     suppress_keyboard_interrupt=False,
 )
 app.command(commands.fit, sort_key=0)
@@ -36,6 +44,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a locale may lack a name's letters
     if arguments is None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that files are cleaned up
+        # Arrow's own allocator reserves a gigabyte of addresses, which `ulimit -v` counts.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         app(arguments, print_error=False, exit_on_error=False, result_action="return_value")
         sys.stdout.flush()
@@ -51,7 +61,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _one_line(error: Exception) -> str:
-    message = str(error) or "there is not enough memory."
-    if isinstance(error, OSError) and error.filename:
+    message = str(error)
+    if isinstance(error, MemoryError):
+        message = f"there is not enough memory. {message}"
+    elif isinstance(error, OSError) and error.filename:
         message = f"{error.filename}: {error.strerror}."
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in " ".join(message.split()))

@@ -1,8 +1,10 @@
 """The compile policy: lazy, cached on disk, free of the GIL, and true to NaN and infinity."""
 
+import signal
+import threading
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,9 +25,11 @@ def kernel(function: F) -> F:
     # Numba's cache sees edits to the defining file only, so the name covers all the others.
     function.__qualname__ += f"_{_VERSION:08x}"
     try:
-        return njit(cache=True, **_OPTIONS)(function)
+        compiled = njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no directory is writable
-        return njit(**_OPTIONS)(function)
+        compiled = njit(**_OPTIONS)(function)
+    compiled.compile = _signals_delayed()(compiled.compile)
+    return compiled
 
 
 def part(function: F) -> F:
@@ -48,13 +52,48 @@ def on_first_compile(notify: Callable[[], object]) -> Iterator[None]:
     """Call `notify` once, if anything inside the block has to be compiled."""
     pending = [notify]
 
+    def notify_once() -> None:
+        while pending:
+            pending.pop()()
+
+    with _before_each("numba:compile", notify_once):
+        yield
+
+
+@contextmanager
+def _signals_delayed() -> Iterator[None]:
+    """Handle Ctrl-C between the compiler's passes. Python ignores an error in LLVM's callbacks."""
+    main = threading.main_thread()  # no other thread may handle a signal
+    if threading.current_thread() is not main:
+        yield
+        return
+    received: list[tuple[int, Any]] = []
+    handlers: dict[int, Any] = {
+        number: signal.signal(number, lambda *arguments: received.append(arguments))
+        for number in (signal.SIGINT, signal.SIGTERM)
+        if callable(signal.getsignal(number))
+    }
+
+    def handle() -> None:
+        while received and threading.current_thread() is main:
+            number, frame = received.pop()
+            handlers[number](number, frame)
+
+    try:
+        with _before_each("numba:run_pass", handle):
+            yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        handle()
+
+
+def _before_each(kind: str, call: Callable[[], object]) -> AbstractContextManager[object]:
     class Listener(event.Listener):
         def on_start(self, _: object) -> None:
-            while pending:
-                pending.pop()()
+            call()
 
         def on_end(self, _: object) -> None:
             pass
 
-    with event.install_listener("numba:compile", Listener()):
-        yield
+    return event.install_listener(kind, Listener())
