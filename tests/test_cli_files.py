@@ -188,7 +188,7 @@ def test_what_cells_mean(content, options, expected, tmp_path):
         ("id,price\n1,3,50\n2,4,20\n3,1,99\n", [], "line 2 has 3 cells"),
         ("x,y\n<1,<2\n3,4\n5,6\n", [], "'<1' in line 2"),
         ("x,*\n1,2\n3,5\n", [], "the name '*'"),
-        (FAITHFUL + FAITHFUL, [], "'eruptions' in line 274"),
+        (FAITHFUL + FAITHFUL, ["--keep-rows"], "'eruptions' in line 274"),
         (FAITHFUL.partition("\n")[2], [], "--header 0"),
         (FAITHFUL, ["--header", "999"], "--header 999"),
         (FAITHFUL, ["--encoding", "morse"], "--encoding"),

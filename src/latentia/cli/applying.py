@@ -29,8 +29,8 @@ def opened_for(
     known = habits.load(source) if source else habits.Habits()
     options, notes = known.added_to(options)
     with parts.opened(path, options, choice) as file:
-        file = replace(file, sample=known.applied(file.sample))
-        table = file.sample
+        table = matching.checked(known.applied(file.sample), model, known.units)
+        file = replace(file, sample=table)
         table.notes.extend(notes)
         if sequence:
             sequence = table.find(sequence, "--sequence")

@@ -1,8 +1,6 @@
 """Which columns of a table are fitted, and with which families."""
 
 import re
-import unicodedata
-import warnings
 from collections import defaultdict
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -12,7 +10,8 @@ import polars as pl
 
 from latentia import families
 from latentia.cli.options import Choice, names
-from latentia.cli.tables.table import MixedColumnError, Table
+from latentia.cli.tables import codes, dates
+from latentia.cli.tables.table import MixedColumnError, Table, plain_text
 from latentia.engine import Array
 from latentia.estimators import inputs, planning
 from latentia.estimators.cells import cells
@@ -63,7 +62,9 @@ def choose(table: Table, choice: Choice, *, in_time: bool = False, **roles: str)
         if name in left_out or name in taken:
             continue
         asked = name in wanted or name in named
-        column = _column(table, name, named.get(name, named.get(_EVERY)), asked)
+        column: pl.Series | str = "dates"
+        if name in named or not dates.are_spelled(table.cells[name]):
+            column = _column(table, name, named.get(name, named.get(_EVERY)), asked)
         if isinstance(column, str):
             left_out[name] = column
         elif steps is not None and not asked and _is_time(column, steps):
@@ -78,6 +79,8 @@ def choose(table: Table, choice: Choice, *, in_time: bool = False, **roles: str)
         weights = table.numbers(table.find(choice.weights, "--weights")).to_numpy()
     X = pl.DataFrame(columns)
     chosen = _plan(X, named, weights, table.positions, picked=bool(wanted), in_time=in_time)
+    for column in chosen.X:
+        _check(table, column, named.get(column.name, named.get(_EVERY)))
     left_out |= chosen.left_out
     return chosen._replace(left_out={n: left_out[n] for n in table.cells.columns if n in left_out})
 
@@ -89,7 +92,7 @@ def labels(table: Table, name: str) -> Array:
     name = table.find(name, "--labels")
     values = table.categories(name)
     if not (values.dtype.is_numeric() and (values % 1 == 0).all()):
-        return table.text(name).to_numpy()
+        return table.words(name).to_numpy()
     if values.unique().sort().to_list() == [-1, 1]:
         raise ValueError(
             f"Column {name!r} holds only -1 and 1, and -1 means an unknown class. "
@@ -124,8 +127,8 @@ def times(table: Table, left_out: dict[str, str]) -> Array | None:
 
 
 def _sequences(table: Table, name: str | None) -> sequences.Sequences:
-    codes = sequence(table, name).rank("dense").to_numpy() if name else None
-    return sequences.read(np.empty((len(table.cells), 1)), None, codes, None)
+    ranks = sequence(table, name).rank("dense").to_numpy() if name else None
+    return sequences.read(np.empty((len(table.cells), 1)), None, ranks, None)
 
 
 def _is_time(column: pl.Series, steps: sequences.Sequences) -> bool:
@@ -155,6 +158,8 @@ def _column(table: Table, name: str, kind: str | None, asked: bool) -> pl.Series
         return "empty"
     if column.dtype.is_nested() or column.dtype == pl.Binary:
         return "neither numbers nor text"
+    if not asked and dates.are_digits(column):
+        return "dates"
     return "identifier" if not asked and _names_rows(table, column) else column
 
 
@@ -193,7 +198,6 @@ def _plan(
     for own, group in plan.blocks if picked else ():
         if own.name == "gaussian" or (in_time and any(X[n].dtype.is_numeric() for n in group)):
             family[tuple(group)] = own
-    _warn_of_near_twins(plan.categories)
     return Chosen(
         X[[name for name in X.columns if name not in plan.left_out]],
         {group: own for group, own in family.items() if own is not None},
@@ -203,16 +207,16 @@ def _plan(
     )
 
 
-def _warn_of_near_twins(categories: dict[str, list[Any]]) -> None:
-    for name, values in categories.items():
-        seen: dict[str, Any] = {}
-        for value in values:
-            spelling = unicodedata.normalize("NFKC", str(value)).casefold().rstrip(".")
-            if (twin := seen.setdefault(spelling, value)) != value:
-                warnings.warn(
-                    f"Column {name!r} has both {twin!r} and {value!r}, which count as different "
-                    "categories.",
-                    inputs.DataWarning,
-                    stacklevel=1,
-                )
-                break
+def _check(table: Table, column: pl.Series, kind: str | None) -> None:
+    """Stop at a cell that may or may not be missing, and tell which spellings were joined."""
+    name = column.name
+    if column.dtype.is_numeric() and kind != "categorical":
+        codes.check_numbers(table, name, column)
+    elif column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        codes.check_text(table, name, column.drop_nulls().unique())
+        written, read = table.text(name), plain_text(column.cast(pl.String))
+        if len(rows := (written != read).arg_true()):
+            table.notes.append(
+                f"Read {written[rows[0]]!r} in column {name!r} as {read[rows[0]]!r}, and so for "
+                "any like it. --keep-case keeps them apart."
+            )

@@ -41,8 +41,8 @@ def fit(
     Parameters
     ----------
     file
-        CSV, TSV, xlsx, .npy, or a Parquet file or folder; - is standard input. Cells may be
-        missing. A large file is read in parts.
+        CSV, a workbook, JSON records, Parquet, Feather, Stata, SPSS, SAS or .npy; - is standard
+        input. Cells may be missing. A large file is read in parts.
     components
         A number, such as 3, or a range to choose from by BIC, such as 1:9. The default is 1:9
         for a mixture and 1:6 for an HMM, or the number of classes with --labels.
@@ -160,7 +160,7 @@ def impute(
     Parameters
     ----------
     file
-        CSV, TSV, xlsx, .npy, or a Parquet file or folder; - is standard input.
+        A table in any format that `fit` reads; - is standard input.
     components
         The size of the mixture that is fitted. By default, BIC chooses from 1 to 8.
     model

@@ -72,7 +72,7 @@ def run(
                 page = _report(fitted, rows, title, [*dict.fromkeys(file.sample.notes), *messages])
                 whole = file.between_sequences(rows.sequence) if in_time else file
                 assigned = (_assigned(fitted, rows, part) for part in track(whole, file.n_rows))
-                _write(out, fitted, habits.of(file.sample), assigned, page)
+                _write(out, fitted, habits.of(file.sample, rows.chosen.X), assigned, page)
     print(text, flush=True)
     if out is not None:
         console.say(f"Wrote {', '.join(str(out / name) for name in _FILES)}")

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import polars as pl
+
 from latentia.cli.options import Reading, names
 from latentia.cli.tables import notation
 from latentia.cli.tables.table import Table
@@ -20,11 +22,12 @@ class Habits(NamedTuple):
     decimal: str = ""  # as the option gave it
     mark: str = "."
     separator: str = ""
+    keep_case: bool = False
+    units: dict[str, str] | None = None  # of the columns that had one; None if that is not known
 
     def save(self, model: Path) -> None:
-        if self._replace(separator="") != Habits():
-            saved = document(model) | {_KEY: self._asdict()}
-            model.write_bytes((text.render(saved) + "\n").encode(errors="backslashreplace"))
+        saved = document(model) | {_KEY: self._asdict()}
+        model.write_bytes((text.render(saved) + "\n").encode(errors="backslashreplace"))
 
     def added_to(self, options: Reading) -> tuple[Reading, list[str]]:
         """The options with the fit's spellings, but for any that they name themselves."""
@@ -35,6 +38,9 @@ class Habits(NamedTuple):
                 both = _listed(names(getattr(options, field)) + more)
                 options = replace(options, **{field: both})  # type: ignore[arg-type]
                 notes.append(f"As in the fit: --{field.replace('_', '-')} {_listed(more)}")
+        if self.keep_case and not options.keep_case:
+            options = replace(options, keep_case=True)
+            notes.append("As in the fit: --keep-case")
         return options, notes
 
     def applied(self, table: Table) -> Table:
@@ -47,10 +53,17 @@ class Habits(NamedTuple):
         return replace(table, options=options, notes=notes, fitted_to_commas=self.mark == ",")
 
 
-def of(table: Table) -> Habits:
+def of(table: Table, fitted: pl.DataFrame) -> Habits:
     own = table.options
+    units = {c.name: table.unit_of(c.name) for c in fitted if c.dtype.is_numeric()}
     return Habits(
-        own.missing, own.not_missing, own.decimal or "", table.mark, table.dialect.separator
+        missing=own.missing,
+        not_missing=own.not_missing,
+        decimal=own.decimal or "",
+        mark=table.mark,
+        separator=table.dialect.separator,
+        keep_case=own.keep_case,
+        units={name: unit for name, unit in units.items() if unit},
     )
 
 
@@ -61,9 +74,17 @@ def document(model: Path) -> dict[str, Any]:
 
 def load(model: Path) -> Habits:
     saved = document(model).get(_KEY, {})
-    if not (isinstance(saved, dict) and all(isinstance(value, str) for value in saved.values())):
-        raise ValueError(f"Cannot load {model}: {_KEY!r} must be an object of strings.")
-    return Habits(**{field: saved[field] for field in Habits._fields if field in saved})
+    if not isinstance(saved, dict):
+        raise ValueError(f"Cannot load {model}: {_KEY!r} must be an object.")
+    known = {field: saved[field] for field in Habits._fields if field in saved}
+    for field, value in known.items():
+        if field == "units":
+            right = isinstance(value, dict) and all(isinstance(u, str) for u in value.values())
+        else:
+            right = type(value) is type(Habits._field_defaults[field])
+        if not right:
+            raise ValueError(f"Cannot load {model}: {field!r} in {_KEY!r} has the wrong type.")
+    return Habits(**known)
 
 
 def _listed(items: list[str]) -> str:

@@ -36,7 +36,11 @@ class Reading:
     missing: Annotated[str, Parameter(allow_leading_hyphen=True)] = ""
     """More spellings of a missing cell, separated by commas, as in -999,unknown."""
     not_missing: Annotated[str, Parameter(allow_leading_hyphen=True)] = ""
-    """Usual spellings of a missing cell that are values here, such as NA for Namibia."""
+    """Usual spellings of a missing cell that are values here, such as NA for Namibia, or 999."""
+    keep_case: bool = False
+    """Categories that differ only in letter case, such as Aa and aa, are different."""
+    keep_rows: bool = False
+    """Every row below the header is data, even one that looks like a header, a total or a note."""
     separator: str = ""
     """The character between cells, or tab. By default it is found."""
     encoding: str = ""

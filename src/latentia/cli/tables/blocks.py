@@ -24,13 +24,14 @@ def dialect(path: Path, options: Reading) -> delimited.Dialect:
 
 
 def tables(path: Path, options: Reading, dialect: delimited.Dialect) -> Iterator[Table]:
-    grids, earlier = _grids(path, options, dialect), None
+    whole = partial(_grids, path, options, dialect)
+    grids, earlier = whole(), None
     grid, following = next(grids), next(grids, None)
     while True:
         after = next(grids, None)
         if after is None and following is not None:  # it may be only a few notes and totals
             grid, following = grid.followed_by(following), None
-        table = reading.from_grid(grid, options, "line", earlier, is_last=following is None)
+        table = reading.from_grid(grid, options, "line", earlier, following is None, whole)
         yield reading.in_dialect(table, dialect)
         if following is None:
             return

@@ -93,8 +93,8 @@ def decoding(encoding: str) -> Iterator[None]:
         raise ValueError(f"--encoding: there is none called {encoding!r}.") from None
     except UnicodeError:
         raise ValueError(
-            f"it is not {encoding} text, a workbook, Parquet or .npy. If it is text, name its "
-            "--encoding, or save it as 'CSV UTF-8'."
+            f"it is not {encoding} text, or another format that can be read. If it is text, name "
+            "its --encoding, or save it as 'CSV UTF-8'."
         ) from None
 
 

@@ -100,11 +100,12 @@ def _starts_with_data(rows: Sequence[Row]) -> bool:
 
 
 def count_subheaders(grid: Grid, missing: list[str]) -> int:
-    """How many of the first rows go on with the header, as a row of units does."""
-    head = _as_text(grid.cells[:HEAD_ROWS])
+    """How many of the first rows go on with the header, as units or questions do."""
+    head = [[cell.lower() for cell in row] for row in _as_text(grid.cells[:HEAD_ROWS])]
     numeric = _numeric_columns(head)
+    telling = numeric | _columns_of_answers(head[_MOST_SUBHEADERS:])
     for at, row in enumerate(head[:_MOST_SUBHEADERS]):
-        words = [j for j in numeric if not (is_missing(row[j]) or row[j].lower() in missing)]
+        words = [j for j in telling if not (is_missing(row[j]) or row[j] in missing)]
         if len(words) < 2 or _has_numbers(row, numeric):
             return at
         # Cells such as <0.5, or ones that come again, are values.
@@ -114,6 +115,37 @@ def count_subheaders(grid: Grid, missing: list[str]) -> int:
         if any(again) or any(row[j][0] in "<>" for j in words):
             return at
     return min(_MOST_SUBHEADERS, len(head) - 1)
+
+
+def _columns_of_answers(rows: Sequence[Row]) -> set[int]:
+    """The columns whose cells nearly all come again, so that a new one stands out."""
+    found = set()
+    for j, cells in enumerate(zip(*rows, strict=True)):
+        counts = Counter(filter(None, cells))
+        if counts.total() >= 10 and 50 * list(counts.values()).count(1) <= counts.total():
+            found.add(j)
+    return found
+
+
+def repeated_headers(grid: Grid) -> Array:
+    """The rows that are the header again, as where files were joined."""
+    names = {j: name.strip() for j, name in enumerate(grid.header) if name.strip()}
+    again = np.zeros(len(grid.lines), bool)
+    if len(names) < 2 or all(map(is_number, names.values())):
+        return again
+    matches = []
+    for j, name in names.items():
+        cells = grid.cells[:, j]
+        if cells.dtype != pl.String:
+            return again
+        # A file that was appended brings its byte-order mark, which hides the quotes after it.
+        found = cells.str.strip_chars(' \t"\ufeff') == name.strip('"')
+        matches.append(found.fill_null(False).to_numpy())
+        if not matches[-1].any():
+            return again
+    # Columns A and B of grades have their names as values in other rows too.
+    every = np.all(matches, axis=0)
+    return every if any((own == every).all() for own in matches) else again
 
 
 def count_footer(grid: Grid) -> int:

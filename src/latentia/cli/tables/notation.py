@@ -9,6 +9,7 @@ import polars as pl
 MISSING = (
     *("", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "\\n", "?"),
     *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),  # of formulas
+    *("#spill!", "#calc!", "#field!", "#blocked!", "#connect!", "#busy!", "#unknown!"),
 )
 # Among text, these may be categories.
 MISSING_NUMBER = (
@@ -60,6 +61,17 @@ def is_number(cell: str) -> bool:
 
 def is_missing(cell: str) -> bool:
     return cell.lower() in _ANY_MISSING
+
+
+def numbers_among(items: list[str]) -> list[float]:
+    """The items of an option, such as --missing, that are plain numbers."""
+    return pl.Series(items, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
+
+
+def folded(text: pl.Series) -> pl.Series:
+    """What the spellings of one category have in common: no case, extra space or last dot."""
+    text = text.str.normalize("NFKC").str.to_lowercase()
+    return text.str.replace_all(r"\s+", " ").str.strip_chars_end(".")
 
 
 def parse(text: pl.Series, mark: str) -> pl.Series:

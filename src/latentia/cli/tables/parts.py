@@ -111,7 +111,7 @@ def _stored(head: bytes, source: Any, stack: ExitStack) -> Any:
 def _from_file(head: bytes, path: Path, options: Reading, keep_text: bool) -> Table | Reader:
     if reading.is_parquet(head):
         return _from_scan(pl.scan_parquet(path, glob=False, hive_partitioning=False), options)
-    if path.stat().st_size <= LARGE_BYTES or head.startswith(reading.WORKBOOKS):
+    if path.stat().st_size <= LARGE_BYTES or reading.is_read_whole(head):
         return reading.read(path.read_bytes(), options, keep_text)
     if head.startswith(reading.ARRAY):
         array = np.load(path, mmap_mode="r", allow_pickle=False)

@@ -1,9 +1,11 @@
 """A file of any format as a table. Its content says which format, so a pipe does as well."""
 
 import io
+import re
 import tokenize
+import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,13 +15,14 @@ import numpy as np
 import polars as pl
 
 from latentia.cli.options import Reading, names
-from latentia.cli.tables import delimited, layout, workbook
+from latentia.cli.tables import delimited, layout, totals, typed, workbook
 from latentia.cli.tables.table import Table, plain_text
 
 STANDARD_INPUT = Path("-")
 MOST_COLUMNS = 20_000
 GZIP, ARRAY = b"\x1f\x8b", b"\x93NUMPY"
-WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ZIP = b"PK\x03\x04"
+WORKBOOKS = (_ZIP, b"\xd0\xcf\x11\xe0")
 _FROM_DAMAGE = (
     ValueError,
     OSError,
@@ -46,16 +49,46 @@ def is_parquet(content: bytes) -> bool:
     return content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:100])
 
 
+def is_read_whole(head: bytes) -> bool:
+    """Whether a file that starts so cannot be read in parts."""
+    return head.startswith(WORKBOOKS) or typed.format_of(head) is not None
+
+
 def read(content: bytes, options: Reading, keep_text: bool) -> Table:
     """With `keep_text`, the table can be written again with each cell as the user wrote it."""
     if is_parquet(content):
         return from_frame(pl.read_parquet(content), options)
     if content.startswith(ARRAY):
         return from_frame(as_frame(np.load(io.BytesIO(content), allow_pickle=False)), options)
+    if content.startswith(_ZIP) and (inner := _unzipped(content)) is not None:
+        return read(inner, options, keep_text)
     if content.startswith(WORKBOOKS):
         return _from_workbook(content, options)
+    if kind := typed.format_of(content):
+        frame, codes, notes = typed.read(content, kind, options)
+        return replace(from_frame(frame, options), codes=codes, notes=notes)
     grid, dialect = delimited.read(content, options, keep_text)
     return in_dialect(from_grid(grid, options, "line"), dialect)
+
+
+def _unzipped(content: bytes) -> bytes | None:
+    """The one file in an archive; None if the archive is a workbook."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+                return None
+            # macOS adds hidden files of its own.
+            files = [
+                name for name in archive.namelist() if not re.search(r"/$|(^|/)\.[^/]*$", name)
+            ]
+            if len(files) != 1:
+                listed = ", ".join(map(repr, files[:5])) or "none"
+                raise ValueError(f"a zip archive has to hold one file, and this has {listed}.")
+            if archive.getinfo(files[0]).flag_bits & 1:
+                raise ValueError("the zip archive has a password. Unpack it first.")
+            return archive.read(files[0])
+    except (zipfile.BadZipFile, NotImplementedError) as error:
+        raise ValueError(f"it cannot be read as a workbook or a zip archive: {error}") from None
 
 
 def in_dialect(table: Table, dialect: delimited.Dialect) -> Table:
@@ -112,8 +145,9 @@ def from_grid(
     unit: str,
     earlier: layout.Grid | None = None,
     is_last: bool = True,
+    whole: Callable[[], Iterable[layout.Grid]] | None = None,
 ) -> Table:
-    """For a part of a file, `earlier` is what is remembered of the rows above it."""
+    """For a part, `earlier` is what is remembered of the rows above, and `whole` reads them all."""
     columns = layout.column_names(plain_text(pl.Series(grid.header)).to_list())
     _check_names(columns)
     blank = layout.blank_rows(grid.cells)
@@ -122,11 +156,15 @@ def from_grid(
     start, end = 0, len(blank)
     if is_last:
         end = 0 if blank.all() else end - int(blank[::-1].argmin())
+    if is_last and not options.keep_rows:
         filled = grid.rows(slice(end))
         footer = layout.count_footer(filled if earlier is None else earlier.followed_by(filled))
         end = max(end - footer, 0)
-    if earlier is None:
+        if totals.ends_in_sums(grid.rows(slice(end)), whole):
+            end -= 1 + int(blank[: end - 1][::-1].argmin())
+    if earlier is None and not options.keep_rows:
         start = min(layout.count_subheaders(grid, names(options.missing.lower())), end - 1)
+    again = layout.repeated_headers(grid) & (not options.keep_rows)
     skipped: dict[str, Any] = {
         "above the header": grid.title,
         "below the header": grid.lines[:start],
@@ -139,9 +177,11 @@ def from_grid(
         for where, lines in skipped.items()
         if len(lines)
     ]
+    notes += [f"Skipped {unit} {line}, which repeats the header." for line in grid.lines[again][:3]]
+    notes += ["Skipped further repeats of the header."] * int(again.sum() > 3)
     # An empty line is no row. A line of empty cells is one, and it is a gap in a sequence.
     kept = ~blank | (grid.widths > 1) | (len(grid.header) == 1)
-    kept[:start] = kept[end:] = False
+    kept[:start] = kept[end:] = kept[again] = False
     grid, blank = grid.rows(kept), blank[kept]
     layout.check_widths(grid, blank)
     cells = grid.cells[:, : len(grid.header)]

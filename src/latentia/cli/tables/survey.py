@@ -1,16 +1,18 @@
 """The rows that stand for a large file when its columns are given their meaning.
 
 They are its first rows, a random sample, and the rare rows that would change a decision: the first
-with each of a column's first values, and the first that shows a column's decimal mark.
+with each of a column's first values, the first that shows a column's decimal mark, and those with
+its extremes or with what may be a code for a missing number.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from latentia.cli.tables import notation
+from latentia.cli.tables import codes, notation
 from latentia.cli.tables.table import Table, joined
 from latentia.engine import Array
 
@@ -48,6 +50,8 @@ class _Witnesses:
         self.most_values = most_values
         self.values: dict[str, Array] = {}  # as hashes
         self.proven: set[str] = set()
+        self.codes: dict[str, set[float]] = defaultdict(set)
+        self.extremes: dict[tuple[str, int], float] = {}
         self.has_blank = False
 
     def among(self, part: Table) -> list[int]:
@@ -59,6 +63,26 @@ class _Witnesses:
                 rows += self._new_values(column)
             if column.dtype == pl.String and column.name not in self.proven:
                 rows += self._proof(column)
+            if column.dtype == pl.String or column.dtype.is_numeric():
+                rows += self._far_numbers(column)
+        return rows
+
+    def _far_numbers(self, column: pl.Series) -> list[int]:
+        name, values = column.name, column.cast(pl.Float64, strict=False)
+        if (unread := values.is_null() & column.is_not_null()).any():
+            rest = column.filter(unread).str.strip_chars()
+            rest = rest.str.strip_suffix(notation.measure(rest))
+            parsed = notation.parse(rest, notation.proven_mark(rest[:1000]) or ".")
+            values = values.scatter(unread.arg_true(), parsed)
+        usual, rows = values.is_in(codes.NUMBERS).fill_null(False), []
+        for code in set(values.filter(usual).unique()) - self.codes[name]:
+            self.codes[name].add(code)
+            rows.append((values == code).arg_true()[0])
+        others = values.set(usual, None)
+        for sign, row in ((-1, others.arg_min()), (1, others.arg_max())):
+            if row is not None and sign * others[row] > self.extremes.get((name, sign), -np.inf):
+                self.extremes[name, sign] = sign * others[row]
+                rows.append(row)
         return rows
 
     def _new_values(self, column: pl.Series) -> list[int]:

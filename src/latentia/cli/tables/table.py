@@ -47,6 +47,7 @@ class Table:
     context: "Table | None" = None  # for a part of a file: the rows that settle its notation
     positions: Array | None = None  # for a sample: each row's number among those not blank
     fitted_to_commas: bool = False  # whether the model that this file is for knew 1.234 as 1234
+    codes: dict[str, dict[str, Any]] = field(default_factory=dict)  # those of value labels
 
     def line(self, row: int) -> str:
         return f"{self.unit} {self.lines[row]}"
@@ -90,6 +91,8 @@ class Table:
         column = self.cells[name]
         if column.dtype.is_numeric():
             return self.numbers(name)
+        if column.dtype in (pl.Categorical, pl.Enum):
+            return self.words(name).cast(column.dtype)
         if column.dtype not in (pl.String, pl.Null):
             return column
         if (values := self._plain_numbers(name)) is not None:
@@ -109,7 +112,7 @@ class Table:
             raise MixedColumnError(self._odd(name, self.text(name).is_in([words[0]])))
         if len(numbers) >= max(len(words), 1) or numbers.n_unique() > max(n_words, _FEW_VALUES):
             return self._without_codes(self._parse(name, cleaned))
-        text = self.text(name)
+        text = self.words(name)
         truth = text.str.to_lowercase()
         return truth == "true" if truth.drop_nulls().is_in(["true", "false"]).all() else text
 
@@ -117,6 +120,22 @@ class Table:
         """The column as trimmed text, null where it is missing."""
         text = plain_text(self.cells[name].cast(pl.String))
         return text.set(self._is_missing(text, among_numbers), None)
+
+    def words(self, name: str) -> pl.Series:
+        """The text, with each category spelled as it first is in the file."""
+        if self.context is not None:
+            return self.in_context.words(name).tail(len(self.cells))
+        column = self.cells[name]
+        declared = column.dtype in (pl.Categorical, pl.Enum)  # then NA is one of the categories
+        text = column.cast(pl.String) if declared else self.text(name)
+        if self.options.keep_case:
+            return text
+        spellings = text.drop_nulls().unique(maintain_order=True)
+        keys = notation.folded(spellings)
+        if (first := keys.is_first_distinct()).all():
+            return text
+        usual = keys.replace_strict(keys.filter(first), spellings.filter(first))
+        return text.replace(spellings, usual)
 
     def numbers(self, name: str) -> pl.Series:
         """The column as floats, null where it is missing. Any other cell is an error."""
@@ -135,7 +154,9 @@ class Table:
         if kind == pl.Float64:
             return self.numbers(name)
         if kind == pl.String:
-            return self.text(name)
+            return self.words(name)
+        if column.dtype in (pl.Categorical, pl.Enum):
+            return self.words(name).cast(kind)
         if column.dtype != pl.String:
             return column
         if kind == pl.Boolean:
@@ -147,8 +168,19 @@ class Table:
         try:
             column = self.typed(name)
         except ValueError:
-            return self.text(name)
-        return column if column.null_count() == self.text(name).null_count() else self.text(name)
+            return self.words(name)
+        return column if column.null_count() == self.text(name).null_count() else self.words(name)
+
+    def unit_of(self, name: str) -> str:
+        """What the column's numbers are written with, such as kg, $ or %; often nothing."""
+        if self.cells[name].dtype != pl.String:
+            return ""
+        text = self.cells[name].drop_nulls()
+        if not text.str.contains("[^-+0-9.,eE ]").any():
+            return ""
+        text = self.text(name, among_numbers=True)
+        signs = text.str.extract(f"({notation.UNIT})").drop_nulls()
+        return notation.measure(text).strip() or "".join(signs.mode().sort()[:1])
 
     def notation_of(self, name: str) -> notation.Notation:
         """How to write a number into a column of text."""
@@ -188,14 +220,14 @@ class Table:
     def _is_missing(self, text: pl.Series, among_numbers: bool) -> pl.Series:
         usual = notation.MISSING + notation.MISSING_NUMBER * among_numbers
         spellings = {*usual, *names(self.options.missing.lower())}
-        spellings -= set(names(self.options.not_missing.lower()))
+        # One file may have NA for a region in one column, and for a missing number in another.
+        spellings -= set(names(self.options.not_missing.lower())) - {"na" * among_numbers}
         return text.str.to_lowercase().is_in(list(spellings)).fill_null(False)
 
     def _without_codes(self, values: pl.Series) -> pl.Series:
         """Null for NaN, and for numbers that --missing names, such as -999."""
         if self.options.missing:
-            codes = pl.Series(names(self.options.missing), dtype=pl.String)
-            named = values.is_in(codes.cast(pl.Float64, strict=False).drop_nulls().to_list())
+            named = values.is_in(notation.numbers_among(names(self.options.missing)))
             values = values.set(named.fill_null(False), None)
         return values.fill_nan(None)
 
