@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import struct
 import time
 import zipfile
@@ -48,6 +49,9 @@ WRITERS = {
     "JSON with NA": lambda path: path.write_text(
         TABLE.to_json(orient="records", indent=2).replace("null", '"NA"'), "utf-8-sig"
     ),
+    "JSON Lines with NaN": lambda path: path.write_text(
+        "\r\n".join(map(json.dumps, TABLE.to_dict("records")))
+    ),
     "Feather": TABLE.to_feather,
     "old Stata": lambda path: TABLE.to_stata(path, write_index=False, version=114),
     "Stata": lambda path: TABLE.to_stata(path, write_index=False, version=118),
@@ -85,13 +89,24 @@ def test_a_file_that_is_cut_short_gets_one_line(form, tmp_path):
         (TABLE.to_json(), "Each row has to be an object"),
         (TABLE.to_json(orient="split", indent=1), "Each row has to be an object"),
         (TABLE.to_json(orient="values"), "Each row has to be an object"),
+        ('// export\n{"a":1,"b":2}\n{"a":3,"b":4}\n', "line 1 is not JSON Lines"),
         (zipped({"a.csv": CSV, "b.csv": CSV}), "'a.csv', 'b.csv'"),
         (bytes(12) + b"\xc2\xea\x81\x60" + bytes(300), "as a SAS file"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_what_is_no_table_is_refused(content, message, tmp_path):
     assert message in fit(saved(tmp_path, content)).refusal()
+
+
+def test_json_values_are_written_back(tmp_path):
+    rows = [{"x": 1, "tags": ["é"], "n": 10**20}, {"x": 2.5, "tags": {"a": 1}}, {"x": 4, "n": 7}]
+    cells = latentia("impute", saved(tmp_path, json.dumps(rows)), "--columns", "x").text()
+    assert cells.to_dict("list") == {
+        "x": ["1.0", "2.5", "4.0"],
+        "tags": ['["é"]', '{"a": 1}', ""],
+        "n": [str(10**20), "", "7"],
+    }
 
 
 SURVEY = pd.DataFrame(

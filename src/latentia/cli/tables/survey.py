@@ -69,7 +69,8 @@ class _Witnesses:
 
     def _far_numbers(self, column: pl.Series) -> list[int]:
         name, values = column.name, column.cast(pl.Float64, strict=False)
-        if (unread := values.is_null() & column.is_not_null()).any():
+        unread = values.is_null() & column.is_not_null()
+        if unread.any() and (unread := unread & column.str.contains(r"^\W*[0-9]")).any():
             rest = column.filter(unread).str.strip_chars()
             rest = rest.str.strip_suffix(notation.measure(rest))
             parsed = notation.parse(rest, notation.proven_mark(rest[:1000]) or ".")

@@ -1,7 +1,7 @@
 """Formats that give each column a type: JSON, Feather, Stata, SPSS and SAS."""
 
-import codecs
 import io
+import json
 import re
 from typing import Any, NamedTuple
 
@@ -10,10 +10,12 @@ import polars as pl
 from latentia.cli.options import Reading, names
 from latentia.cli.tables import notation
 
+# JSON below a comment is refused as such, and not cut up at its commas.
+_ABOVE_JSON = rb"(\xef\xbb\xbf)?\s*+([#/`].*+\s*+)*+"
 # How the files of each format start.
 _SIGNATURES = {
-    "JSON Lines": rb'(\xef\xbb\xbf)?\s*\{\s*"',
-    "JSON": rb"(\xef\xbb\xbf)?\s*\[\s*[\[\]{]",
+    "JSON Lines": _ABOVE_JSON + rb'\{\s*"',
+    "JSON": _ABOVE_JSON + rb"\[\s*[\[\]{]",
     "Feather": rb"ARROW1\0\0|FEA1\0",
     "Stata": rb"<stata_dta>|[h-s][\x01\x02]\x01",
     "SPSS": rb"\$FL[23]",
@@ -35,7 +37,7 @@ def format_of(content: bytes) -> str | None:
 
 def read(content: bytes, kind: str, options: Reading) -> Contents:
     if kind.startswith("JSON"):
-        return Contents(_records(content.removeprefix(codecs.BOM_UTF8), kind), {}, [])
+        return Contents(_records(content, kind), {}, [])
     if kind == "Feather":
         return Contents(pl.read_ipc(content), {}, [])
 
@@ -57,15 +59,37 @@ def read(content: bytes, kind: str, options: Reading) -> Contents:
 
 
 def _records(content: bytes, kind: str) -> pl.DataFrame:
-    reader: Any = pl.read_json if kind == "JSON" else pl.read_ndjson
-    try:
-        frame = reader(io.BytesIO(content), infer_schema_length=None)
-    except pl.exceptions.PolarsError as error:
-        cause = str(error).partition("\n")[0][:200]
-        raise ValueError(f"it cannot be read as {kind}: {cause}. {_RECORDS}") from None
-    if kind != "JSON" and len(frame) == 1 and any(own.is_nested() for own in frame.dtypes):
-        raise ValueError(f"it is one JSON object. {_RECORDS}")
-    return frame
+    """Unlike polars' parser, Python's takes the NaN that Python writes, and names a bad line."""
+    records = []
+    for above, text in enumerate([content] if kind == "JSON" else content.splitlines()):
+        try:
+            records += [json.loads(text)] if text.strip() else []
+        except json.JSONDecodeError as error:
+            raise ValueError(
+                f"line {above + error.lineno} is not {kind} ({error.msg}). {_RECORDS}"
+            ) from None
+        except RecursionError:
+            raise ValueError(f"line {above + 1} is nested too deeply. {_RECORDS}") from None
+    rows = records[0] if kind == "JSON" else records
+    if not all(isinstance(row, dict) for row in rows):
+        raise ValueError(f"it holds values that are not objects. {_RECORDS}")
+    if len(rows) == 1 and all(isinstance(value, dict | list) for value in rows[0].values()):
+        raise ValueError(f"it is one object with others inside. {_RECORDS}")
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return pl.DataFrame([_column(key, [row.get(key) for row in rows]) for key in keys])
+
+
+def _column(name: str, values: list[Any]) -> pl.Series:
+    """Values of one plain type keep it. Others become text, to be read as that of CSV is."""
+    kinds = set(map(type, values)) - {type(None)}
+    exact = all(abs(value) < 2**53 for value in values if type(value) is int)
+    if kinds in ({bool}, {str}) or (kinds <= {int, float} and exact):
+        return pl.Series(name, values, pl.Float64 if float in kinds else None)
+    cells = [
+        value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
+        for value in values
+    ]
+    return pl.Series(name, cells, pl.String)
 
 
 def _labelled(frame: pl.DataFrame, labels: dict[str, dict[Any, str]], options: Reading) -> Contents:
