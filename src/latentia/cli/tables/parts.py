@@ -119,7 +119,7 @@ def _copy(head: bytes, source: Any, stack: ExitStack) -> Path:
 def _from_file(head: bytes, path: Path, options: Reading, keep_text: bool) -> Table | Reader:
     if reading.is_parquet(head):
         return _from_parquet(path, options)
-    if path.stat().st_size <= _most_bytes() or head.startswith(reading.WORKBOOKS):
+    if path.stat().st_size <= _most_bytes() or reading.is_read_whole(head):
         return reading.read(path.read_bytes(), options, keep_text)
     if head.startswith(reading.ARRAY):
         array = np.load(path, mmap_mode="r", allow_pickle=False)
