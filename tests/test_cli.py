@@ -37,9 +37,10 @@ def test_summary_and_left_out_columns(fit):
 def test_json_agrees_with_the_library(fit):
     columns = ["bill_depth_mm", "bill_length_mm"]
     options = ["--columns", ", ".join(columns), "--weights", "body_mass_g", "--labels", "sex"]
+    options += ["--weight-type", "sampling"]
     table = pd.read_csv(PENGUINS).dropna(subset="body_mass_g")
     _, result, _ = fit(table.to_csv(), "-k", "2", *options, "--covariance", "diag", "--json")
-    model = lt.GaussianMixture(2, covariance_type="diag", random_state=0)
+    model = lt.GaussianMixture(2, covariance_type="diag", weight_type="sampling", random_state=0)
     model.fit(table[columns], sample_weight=table.body_mass_g, labels=table.sex)
     assert result["log_likelihood"] == model.log_likelihood_
     assert result["bic"] == model.bic(table[columns], table.body_mass_g, labels=table.sex)

@@ -33,7 +33,11 @@ def address():
 @pytest.mark.parametrize(
     ("options", "large"),
     [
-        ("-k 2 --columns bill_length_mm,island --labels sex --weights year", False),
+        (
+            "-k 2 --columns bill_length_mm,island --labels sex --weights year "
+            "--weight-type frequency",
+            False,
+        ),
         ("-k 2 --model hmm --sequence species --columns bill_depth_mm", True),
     ],
 )

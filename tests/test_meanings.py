@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from shell import latentia, saved
 from subjects import ALL, STATES, SYMBOLIC, VARIATIONAL, each, fit, table
 
 import latentia as lt
@@ -118,3 +119,25 @@ def test_a_score_says_when_it_takes_minus_one_for_no_label(rng):
     with pytest.warns(lt.DataWarning, match="unlabelled=None if -1 is a class"):
         score = classifier.score(X, y)
     assert classifier.set_params(unlabelled=-1).score(X, y) == score
+
+
+@pytest.mark.parametrize("command", ["fit", "impute"])
+def test_the_commands_ask_what_survey_weights_mean(command, tmp_path):
+    X, roles = survey("Mixture")
+    frame = pd.DataFrame(X, columns=["a", "b"]).assign(w=roles["sample_weight"])
+    frame.loc[4, "a"] = np.nan
+    arguments = command, saved(tmp_path, frame.to_csv(index=False)), "--weights", "w"
+    assert "--weight-type sampling if they are survey" in latentia(*arguments).err
+    if command == "fit":
+        answer = latentia(*arguments, "-k", "1:4", "--weight-type", "sampling", "--json").json()
+        assert answer["n_components"] == 2
+    else:
+        assert abs(float(latentia(*arguments, "--weight-type", "sampling").text().a[4])) < 2
+
+
+@pytest.mark.parametrize("form", ["%d-%b-%Y", "%B %d, %Y", "%Y.%m.%d", "%Y-%m", "%m/%d/%y"])
+def test_text_that_spells_dates_is_left_out(form):
+    days = pd.Timestamp("2023-01-05") + pd.to_timedelta(np.arange(300) % 9 * 17, "D")
+    frame = pd.DataFrame({"x": table("Mixture")[:, 0], "day": days.strftime(form)})
+    model = lt.Mixture(2, random_state=0).fit(frame.assign(month=days.strftime("%B")))
+    assert model.left_out_ == {"day": "dates"}

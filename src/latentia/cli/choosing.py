@@ -37,6 +37,7 @@ class Chosen(NamedTuple):
     all_gaussian: bool
     left_out: dict[str, str]
     weights: Array | None
+    weight_type: str | None
 
     @property
     def notes(self) -> list[str]:
@@ -76,10 +77,14 @@ def choose(table: Table, choice: Choice, *, in_time: bool = False, **roles: str)
         found = inputs.listing([f"{name!r} ({why})" for name, why in left_out.items()])
         raise ValueError(f"There is no column to fit. Left out: {found or 'none'}.")
     weights = None
+    if choice.weight_type and not choice.weights:
+        raise ValueError("--weight-type needs --weights.")
     if choice.weights:
         weights = table.numbers(table.find(choice.weights, "--weights")).to_numpy()
     X = pl.DataFrame(columns)
-    chosen = _plan(X, named, weights, table.positions, picked=bool(wanted), in_time=in_time)
+    chosen = _plan(
+        X, named, weights, choice.weight_type, table.positions, picked=bool(wanted), in_time=in_time
+    )
     for column in chosen.X:
         _check(table, column, named.get(column.name, named.get(_EVERY)))
     left_out |= chosen.left_out
@@ -176,6 +181,7 @@ def _plan(
     X: pl.DataFrame,
     named: dict[str, str],
     weights: Array | None,
+    weight_type: str | None,
     positions: Array | None,
     *,
     picked: bool,
@@ -184,7 +190,7 @@ def _plan(
     table = cells(X)._replace(positions=positions)
     kinds = {name: kind for name, kind in named.items() if name in X.columns}
     if general := named.get(_EVERY):
-        useless = planning.plan(table, None, weights, picked).left_out
+        useless = planning.plan(table, None, weights, picked, weight_type).left_out
         for name in X.columns:
             if name not in useless:
                 takes = X[name].dtype.is_numeric() or general == "categorical"
@@ -194,7 +200,7 @@ def _plan(
         if name in kinds:
             groups[kinds[name]].append(name)
     family = {tuple(group): _FAMILIES[kind]() if kind else None for kind, group in groups.items()}
-    plan = planning.plan(table, family, weights, picked)
+    plan = planning.plan(table, family, weights, picked, weight_type)
     # A fit may drop a column of numbers that has no family, as the time or an identifier.
     for own, group in plan.blocks if picked else ():
         if own.name == "gaussian" or (in_time and any(X[n].dtype.is_numeric() for n in group)):
@@ -205,6 +211,7 @@ def _plan(
         all(own.name == "gaussian" for own, _ in plan.blocks),
         {name: "text" if why == "ignored" else why for name, why in plan.left_out.items()},
         weights,
+        weight_type,
     )
 
 

@@ -19,6 +19,8 @@ _OPTIONS = {
     "n_components=": "-k ",
     "n_components": "-k",
     "n_clusters=": "-k ",
+    "weight_type='frequency'": "--weight-type frequency",
+    "weight_type='sampling'": "--weight-type sampling",
     "sample_weight": "--weights",
     "noise=True": "--noise",
 }

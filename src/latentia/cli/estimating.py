@@ -48,7 +48,7 @@ def fit(asked: Model, rows: Rows, checkpoint: Path | None) -> Any:
     if asked.kind == "kmeans":
         with console.progress("Fitting"):
             return KMeans(counts[0], random_state=asked.seed).fit(rows.X, **arguments)
-    estimator = _estimator(asked, rows.chosen)
+    estimator = _estimator(asked, rows.chosen).set_params(weight_type=rows.chosen.weight_type)
     choose = len(counts) > 1 and asked.kind == "mixture"
     covariance = asked.covariance or ("all" if choose else "full")
     if len(counts) > 1 or covariance == "all":

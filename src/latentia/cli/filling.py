@@ -52,7 +52,12 @@ def run(
 
 
 def _fit(rows: gathering.Rows, components: int | None, seed: int) -> Any:
-    imputer = EMImputer(components or "auto", rows.chosen.family, random_state=seed)
+    imputer = EMImputer(
+        components or "auto",
+        rows.chosen.family,
+        random_state=seed,
+        weight_type=rows.chosen.weight_type,
+    )
     with console.rows_named(rows.line):
         return imputer.fit(rows.X, None, **rows.roles).mixture_
 

@@ -22,6 +22,9 @@ class Choice:
     gaussian, student_t, categorical, bernoulli, poisson, multinomial, exponential and gamma."""
     weights: str = ""
     """A column that says how many times each row counts."""
+    weight_type: Literal["frequency", "sampling"] | None = None
+    """Whether those weights count repeats of each row, or are a survey's. By default, whole
+    numbers that look like counts are repeats, and fractions are not."""
 
 
 @Parameter(name="*", group=_FILE)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from latentia.data.batch import Batch
@@ -41,8 +41,8 @@ class Encoding:
     ) -> Batch:
         """Encode rows for a fitted model. With `only`, they have just those columns.
 
-        An unseen category is missing to the model. In a score it costs the row its column's
-        `rarest` probability, so that it is no likelier than any known one.
+        An unseen category is missing to the model. In a score it is less likely than its
+        column's `rarest` probability.
         """
         expected = self.all_names if only is None else only
         by_name = self.library is not None and frames.as_frame(X) is not None
@@ -63,7 +63,7 @@ class Encoding:
             if name in self.categories and len(rows := np.flatnonzero(np.isnan(batch.X[:, j]))):
                 codes, found = inputs.factorise(np.asarray(table.columns[name])[rows])
                 is_new = ~np.array(list(map(inputs.is_missing, found)))
-                penalties[rows] -= np.log(rarest(name)) * is_new[codes]
+                penalties[rows] -= np.log(unseen.DISCOUNT * rarest(name)) * is_new[codes]
         return batch._replace(penalties=penalties) if penalties.any() else batch
 
     def encode(self, table: Cells) -> Batch:
@@ -161,7 +161,7 @@ class Encoding:
         position = {value: code for code, value in enumerate(self.categories[name])}
         if new := [repr(v) for v in found if v not in position and not inputs.is_missing(v)]:
             message = f"Column {name!r} has categories that were not in the fit: {listing(new)}."
-            unseen.report(f"{message} They count as missing, and in scores as the rarest.")
+            unseen.report(f"{message} They count as missing, and in scores as very rare.")
         return np.array([position.get(value, np.nan) for value in found], float)[codes]
 
 

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from latentia.engine import Array

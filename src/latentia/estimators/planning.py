@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from latentia.engine import Array
-from latentia.estimators import inputs
+from latentia.estimators import dates, inputs
 from latentia.estimators.cells import Cells
 from latentia.estimators.encoding import Encoding
 from latentia.estimators.inputs import listing
@@ -18,7 +18,6 @@ MOST_CATEGORIES = 10_000
 _FEW_VALUES = 12  # a scale from 0 to 10 and a month both count
 _MOST_CHOSEN_CATEGORIES = 100
 _ID_NAME = re.compile(r"(^|[\W_])(id|ID|Id)$|^(key|index)$|[a-z]I[dD]$")
-_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?([T ].*)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}( .*)?")
 
 
 def plan(
@@ -146,7 +145,7 @@ def _text_kind(name: Any, values: Array, declared: bool, repeats: float) -> str:
     total, texts = sum(counts.values()), [value for value in counts if not isinstance(value, bool)]
     if declared and 1 < len(counts) <= _MOST_CHOSEN_CATEGORIES:
         return "categorical"
-    if 2 * sum(counts[value] for value in texts if _DATE.fullmatch(str(value))) > total:
+    if dates.are_spelled({str(value): counts[value] for value in texts[: dates.SAMPLE_CELLS]}):
         return "dates"
     numbers = [value for value in texts if inputs.LOOKS_NUMERIC.fullmatch(str(value).strip())]
     padded = sum(bool(re.fullmatch(r"0\d+", str(value))) for value in numbers)  # codes, like 00137

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 
 from latentia.estimators.inputs import DataWarning
 
+DISCOUNT = 0.5  # in a score, such a value is this many times as likely as the rarest known one
 # Not a filter of warnings, which would hold for all threads.
 _refused = ContextVar("refused", default=False)
 

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from latentia.data.columns import Columns

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from latentia.data import capacity

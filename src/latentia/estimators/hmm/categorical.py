@@ -175,7 +175,11 @@ class CategoricalHMM(CountingHMM):
             return batch
         found = inputs.listing([f"{symbol:g}" for symbol in np.unique(batch.X[new])])
         unseen.report(
-            f"No state emits the symbols {found}. They count as gaps, and in scores as the rarest."
+            f"No state emits the symbols {found}. They count as gaps, and in scores as very rare."
         )
         rarest = max(self._params.components[0].probabilities[..., emitted[:-1]].min(), TINY)
-        return Batch(np.where(new, np.nan, batch.X), True, penalties=-np.log(rarest) * new[:, 0])
+        return Batch(
+            np.where(new, np.nan, batch.X),
+            True,
+            penalties=-np.log(unseen.DISCOUNT * rarest) * new[:, 0],
+        )

@@ -3,7 +3,7 @@
 from copy import copy
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.special import logsumexp
 

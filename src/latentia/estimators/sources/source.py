@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self, TypeVar
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from latentia.data.batch import Batch
