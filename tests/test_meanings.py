@@ -1,5 +1,6 @@
 """What weights, unseen categories and the label -1 mean."""
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +9,7 @@ from shell import latentia, saved
 from subjects import ALL, STATES, SYMBOLIC, VARIATIONAL, each, fit, table
 
 import latentia as lt
+from latentia.estimators.sources import local
 
 WEIGHED = [name for name in ALL if name != "KMeans"]
 ASKS = "weight_type='frequency'.*weight_type='sampling'"
@@ -141,3 +143,21 @@ def test_text_that_spells_dates_is_left_out(form):
     frame = pd.DataFrame({"x": table("Mixture")[:, 0], "day": days.strftime(form)})
     model = lt.Mixture(2, random_state=0).fit(frame.assign(month=days.strftime("%B")))
     assert model.left_out_ == {"day": "dates"}
+
+
+@pytest.mark.parametrize("kind", ["frequency", "sampling"])
+@pytest.mark.parametrize("source", ["mapped", "dask"])
+def test_rows_in_parts_have_the_same_sample_size(kind, source, tmp_path, monkeypatch):
+    X, roles = survey("GaussianMixture")
+    X = np.column_stack([X, 2 * X[:, 0]])  # a redundant column, which makes the rows be copied
+    monkeypatch.setattr(local, "PART_CELLS", 90)
+    np.save(tmp_path / "X.npy", X)
+    parts = tmp_path / "X.npy" if source == "mapped" else da.from_array(X, chunks=(70, 3))
+    model = lt.GaussianMixture(2, weight_type=kind, random_state=0)
+    with pytest.warns(lt.DataWarning, match="linear function"):
+        expected = model.fit(X, **roles).bic(X, **roles)
+    with pytest.warns(lt.DataWarning, match="linear function"):
+        assert model.fit(parts, **roles).bic(parts, **roles) == pytest.approx(expected)
+    assert f"BIC: {expected:.1f}"[:10] in model.summary()
+    with pytest.raises(ValueError, match=ASKS):
+        model.set_params(weight_type=None).bic(parts, **roles)

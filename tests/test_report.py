@@ -95,10 +95,11 @@ def shown_errors(page, table, row):
     return [cell[1] for cell in page.numbers(table)[row] if len(cell) > 1]
 
 
-def test_standard_errors_are_the_estimators(penguins, report):
-    X, weights = penguins[["island", "bill_depth_mm", "body_mass_g"]], np.arange(344) % 3 / 7
+@pytest.mark.parametrize("scale", [1 / 7, 1000])
+def test_standard_errors_are_the_estimators(penguins, report, scale):
+    X, weights = penguins[["island", "bill_depth_mm", "body_mass_g"]], np.arange(344) % 3 * scale
     family = {"body_mass_g": Gamma()}
-    model = lt.Mixture(2, family, **QUICK).fit(X, sample_weight=weights)
+    model = lt.Mixture(2, family, weight_type="sampling", **QUICK).fit(X, sample_weight=weights)
     page, expected = report(model, X, sample_weight=weights), model.standard_errors(X, weights)
     assert shown_errors(page, "sizes", "0") == pytest.approx(
         [100 * expected.weights_[0]], abs=0.051

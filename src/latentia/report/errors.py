@@ -15,6 +15,7 @@ from latentia.data.memory import InMemory
 from latentia.data.rows import count_rows
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, Status, trees
+from latentia.estimators import weighting
 from latentia.families import Categorical, Regression
 from latentia.families.patches.built_in import PATCHES
 from latentia.families.product import Product
@@ -55,7 +56,7 @@ def measure(view: View, rows: Rows) -> Errors:
             "on these rows. In Python, the model's standard_errors or bootstrap gives them."
         )
     data = InMemory(model.with_memo(sample), model.row_cost, view.estimator.n_threads)
-    worth = count_rows(table) / sample.total_weight
+    worth = count_rows(weighting.read_as(table, view.estimator.weight_type)) / sample.total_weight
     try:
         with serial_blas(), np.errstate(all="ignore"):
             if sample is not table:  # the curvature has to be taken at the sample's own maximum
