@@ -1,6 +1,8 @@
 """Each kind of table gives the clean array's result, and comes back as it went in."""
 
+import re
 import uuid
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -182,3 +184,17 @@ def test_kmeans_takes_weights_by_position(iris, rng):
     expected = model.fit(iris, None, weights).labels_, model.transform(iris)
     assert_array_equal(model.fit_predict(iris, None, weights), expected[0])
     assert_array_equal(model.fit_transform(iris, None, weights), expected[1])
+
+
+def test_the_doubts_about_a_series_keep_its_index(frame):
+    series = frame.b.set_axis(frame.index + 7)
+    doubts = lt.EMImputer(1).fit(series).uncertainty(series)
+    assert list(doubts.index[doubts.b > 0]) == [10, 67]
+
+
+def test_other_libraries_are_reached_through_stable_names():
+    for path in Path(lt.__file__).parent.rglob("*.py"):
+        text = path.read_text(encoding="utf-8")
+        assert not re.search(r"(import|from) narwhals(?!\.stable)", text), path
+        is_private = re.search(r"sklearn[\w.]*\._|_validate_params|_sklearn_output", text)
+        assert not is_private or path.match("estimators/base.py"), path

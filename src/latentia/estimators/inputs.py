@@ -120,9 +120,13 @@ def other_columns(names: list[Any], given: list[Any], chosen: list[Any] | None) 
 
 
 def with_index(table: Any, original: Any) -> Any:
-    """`table`, with the index of `original` if both are pandas frames."""
-    is_pandas = nw.dependencies.is_pandas_like_dataframe
-    return table.set_axis(original.index) if is_pandas(table) and is_pandas(original) else table
+    """`table`, with the index of `original` if both are pandas objects."""
+    is_frame, is_series = (
+        nw.dependencies.is_pandas_like_dataframe,
+        nw.dependencies.is_pandas_like_series,
+    )
+    is_indexed = is_frame(original) or is_series(original)
+    return table.set_axis(original.index) if is_frame(table) and is_indexed else table
 
 
 def from_frame(frame: Any, wanted: Names) -> tuple[Array, Names]:

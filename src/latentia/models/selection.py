@@ -105,9 +105,10 @@ class Grid:
         search.endings += search.race(*stacks, iterations=1, finalists=1)
         # Scores are compared, so each comes from all rows, with shrinkage only if it is needed.
         result, sample = search.best, search.starts.sample
-        if not sample.whole or search.model.plain:
-            rows, start = sample.batch if sample.whole else self.table, Entrant(result.fit.params)
-            result = conclude(search.model, rows, sample.table_rows, start, search.settings)
+        model, params = search.model, result.fit.params
+        if not sample.whole or (model.plain and model.is_determined(params, sample.n_rows)):
+            rows, start = sample.batch if sample.whole else self.table, Entrant(params)
+            result = conclude(model, rows, sample.table_rows, start, search.settings)
         candidate.outcome = fitting.Outcome(result, len(search.endings), search.n_best)
         candidate.score = self.score(candidate)
 
