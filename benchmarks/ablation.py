@@ -28,10 +28,10 @@ from timing import Rows, main
 import latentia as lt
 from latentia.estimators.hmm import setup
 from latentia.models import contexts, fitting, policy
-from latentia.models.moves import Moves
 from latentia.models.pruning import PruningSearch
 from latentia.models.search import Search
 from latentia.models.sequence_search import SequenceMoves, SequenceStarts
+from latentia.models.split_merge import Moves
 from latentia.models.starts import Starts
 
 NEAR = 0.5

@@ -13,14 +13,14 @@ from subjects import ALL, COUNTING, GAUSSIAN, MIXTURES, SYMBOLIC, each, fit, tab
 import latentia as lt
 from latentia.cli.options import Choice, Reading
 from latentia.cli.tables import blocks, parts
-from latentia.data import capacity
+from latentia.data import memory_limits
 
 MEMORY = 2**27
 
 
 @pytest.fixture
 def small_machine(monkeypatch):
-    monkeypatch.setattr(capacity, "memory", lambda: MEMORY)
+    monkeypatch.setattr(memory_limits, "memory", lambda: MEMORY)
 
 
 @contextmanager
@@ -113,12 +113,12 @@ def container(tmp_path, monkeypatch):
         for name, content in {"membership": membership, **limits}.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{content}\n")
-        capacity._physical.cache_clear()
+        memory_limits._physical.cache_clear()
 
-    monkeypatch.setattr(capacity, "_MEMBERSHIP", tmp_path / "membership")
-    monkeypatch.setattr(capacity, "_GROUPS", tmp_path)
+    monkeypatch.setattr(memory_limits, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(memory_limits, "_GROUPS", tmp_path)
     yield enter
-    capacity._physical.cache_clear()
+    memory_limits._physical.cache_clear()
 
 
 @pytest.mark.parametrize(
@@ -135,9 +135,9 @@ def container(tmp_path, monkeypatch):
 )
 def test_the_limit_of_a_container(membership, limits, container):
     container("0::/", {})
-    assert capacity.memory() == psutil.virtual_memory().total
+    assert memory_limits.memory() == psutil.virtual_memory().total
     container(membership, limits)
-    assert capacity.memory() == MEMORY
+    assert memory_limits.memory() == MEMORY
 
 
 @pytest.fixture(params=["container", "process"])
@@ -169,7 +169,7 @@ def test_a_command_beyond_the_limit(rng, tmp_path, limited):
 
 def test_a_file_is_read_in_parts_or_refused_where_memory_is_short(rng, tmp_path, monkeypatch):
     np.save(path := tmp_path / "rows.npy", rng.normal(size=(10_000, 2)))
-    monkeypatch.setattr(capacity, "memory", lambda: 2**20)
+    monkeypatch.setattr(memory_limits, "memory", lambda: 2**20)
     for command in ("fit", "impute"):
         assert "reading it would take about 0.25 GiB" in latentia(command, path).refusal()
     monkeypatch.setattr(blocks, "PART_BYTES", 2**14)

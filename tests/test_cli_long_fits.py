@@ -10,10 +10,10 @@ from distributed import LocalCluster
 from shell import DATA, PENGUINS, latentia, saved
 
 import latentia as lt
-from latentia.cli import cluster
+from latentia.cli import dask
 from latentia.cli.tables import parts
-from latentia.data.journal import Journal
-from latentia.data.partitioned import Partitioned
+from latentia.data.checkpoint import Journal
+from latentia.data.dask import Partitioned
 
 FAITHFUL = DATA / "faithful.csv"
 
@@ -60,7 +60,7 @@ def test_a_fit_outlives_all_but_the_last_worker(lost, monkeypatch):
         def sum_after_a_loss(data, fn):
             while victims:
                 own.sync(victims.pop().close)
-                monkeypatch.setattr(cluster, "WAIT_SECONDS", 0.5)
+                monkeypatch.setattr(dask, "WAIT_SECONDS", 0.5)
             return plain_sum(data, fn)
 
         monkeypatch.setattr(Partitioned, "sum", sum_after_a_loss)
@@ -73,7 +73,7 @@ def test_a_fit_outlives_all_but_the_last_worker(lost, monkeypatch):
 
 
 def test_no_scheduler_and_no_dask(monkeypatch):
-    monkeypatch.setattr(cluster, "WAIT_SECONDS", 0.2)
+    monkeypatch.setattr(dask, "WAIT_SECONDS", 0.2)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         command = ("fit", FAITHFUL, "--scheduler", f"127.0.0.1:{reserved.getsockname()[1]}")

@@ -19,7 +19,7 @@ from subjects import MEASURING, each, fit, table
 
 import latentia as lt
 from latentia.cli.tables import blocks, parts
-from latentia.data.journal import Journal
+from latentia.data.checkpoint import Journal
 from latentia.kernels import compiler
 
 resource = pytest.importorskip("resource")

@@ -15,7 +15,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import latentia as lt
-from latentia.data import capacity
+from latentia.data import memory_limits
 from latentia.data.batch import Batch
 from latentia.models import hmm
 
@@ -141,7 +141,7 @@ def test_scoring_holds_no_number_for_each_step_and_state(rng, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 16 * X.nbytes / 3
-    monkeypatch.setattr(capacity, "memory", lambda: 10 * X.nbytes)
+    monkeypatch.setattr(memory_limits, "memory", lambda: 10 * X.nbytes)
     assert np.isfinite(model.score(X))
     for method in (model.predict, model.predict_proba, model.filter):
         with pytest.raises(ValueError, match="A table of 600,000 rows by 16 components"):

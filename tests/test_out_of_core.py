@@ -20,7 +20,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import latentia as lt
-from latentia.data import memory, partitioned
+from latentia.data import dask, memory
 from latentia.engine import trees
 from latentia.estimators.sources import local
 
@@ -150,7 +150,7 @@ def test_arrays_agree_everywhere(model, table, client, tmp_path, monkeypatch):
         da.from_array(X, ((7000, 0, 13, 12_987), 1)),
         da.from_array(weights, 4500),
     )
-    monkeypatch.setattr(partitioned, "_MOST_LOCAL_BYTES", 0)
+    monkeypatch.setattr(dask, "_MOST_LOCAL_BYTES", 0)
     same_fit(clone(model).fit(chunks, sample_weight=lazy_weights), expected)
     with client.as_current():
         found = clone(model).fit(chunks, sample_weight=lazy_weights)
@@ -282,7 +282,7 @@ def test_memory_does_not_grow_with_the_rows(tmp_path, rng, monkeypatch):
 def test_a_killed_worker_changes_nothing(table, client, monkeypatch):
     X = table[["x", "y"]].to_numpy()
     model = lt.GaussianMixture(2, means_init=[[0, 0], [1, 0]], accelerate=False, tol=2e-3)
-    expected, passes, plain_sum = clone(model).fit(X), [], partitioned.Partitioned.sum
+    expected, passes, plain_sum = clone(model).fit(X), [], dask.Partitioned.sum
     victim = min(client.run(os.getpid).values())
 
     def sum_and_kill(data, fn):
@@ -291,7 +291,7 @@ def test_a_killed_worker_changes_nothing(table, client, monkeypatch):
             os.kill(victim, signal.SIGKILL)
         return plain_sum(data, fn)
 
-    monkeypatch.setattr(partitioned.Partitioned, "sum", sum_and_kill)
+    monkeypatch.setattr(dask.Partitioned, "sum", sum_and_kill)
     with client.as_current():
         same_fit(model.fit(da.from_array(X, (2500, 2))), expected)
     assert len(passes) > 4
@@ -302,7 +302,7 @@ SCRIPT = """
 import os, signal, sys
 import numpy as np
 import latentia as lt
-from latentia.data.journal import Journal
+from latentia.data.checkpoint import Journal
 
 write, written = Journal.write, []
 def write_and_die(*arguments):
@@ -341,7 +341,7 @@ def test_a_killed_fit_resumes_to_the_same_answer(rng, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("kind", [lt.KMeans, lt.GaussianHMM, lt.Mixture])
 def test_an_interrupted_fit_without_a_seed_resumes(kind, table, tmp_path, monkeypatch):
-    from latentia.data.journal import Journal
+    from latentia.data.checkpoint import Journal
 
     X, path, write = table[["x"]][:19_000], tmp_path / "fit", Journal.write
     arguments, found = {"n_init": 1}, []

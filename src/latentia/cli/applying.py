@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from latentia import saving
-from latentia.cli import assigning, choosing, console, destinations, habits, matching
+from latentia.cli import assigning, choosing, console, destinations, matching, read_options
 from latentia.cli.options import Choice, Reading
 from latentia.cli.tables import parts
 from latentia.cli.tables.table import Table
@@ -26,7 +26,7 @@ def opened_for(
     """The file and its sequence column, if it has one: by default, the one in the model's fit."""
     if sequence and not assigning.is_hmm(model):
         raise ValueError("--sequence is for a hidden Markov model, and this is none.")
-    known = habits.load(source) if source else habits.Habits()
+    known = read_options.load(source) if source else read_options.Habits()
     options, notes = known.added_to(options)
     with parts.opened(path, options, choice) as file:
         table = matching.checked(known.applied(file.sample), model, known.units)

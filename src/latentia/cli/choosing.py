@@ -13,9 +13,9 @@ from latentia.cli.options import Choice, names
 from latentia.cli.tables import codes, dates
 from latentia.cli.tables.table import MixedColumnError, Table, plain_text
 from latentia.engine import Array
-from latentia.estimators import inputs, planning
+from latentia.estimators import column_types, inputs
 from latentia.estimators.cells import cells
-from latentia.estimators.hmm import clocks, sequences
+from latentia.estimators.hmm import sequences, time_columns
 
 _FAMILIES: dict[str, Any] = {
     "gaussian": families.Gaussian,
@@ -140,7 +140,7 @@ def _sequences(table: Table, name: str | None) -> sequences.Sequences:
 def _is_time(column: pl.Series, steps: sequences.Sequences) -> bool:
     if not column.dtype.is_numeric():
         return False
-    return clocks.may_count_time(column.name, column.cast(pl.Float64).to_numpy(), steps)
+    return time_columns.may_count_time(column.name, column.cast(pl.Float64).to_numpy(), steps)
 
 
 def _named_families(table: Table, option: str) -> dict[str, str]:
@@ -190,7 +190,7 @@ def _plan(
     table = cells(X)._replace(positions=positions)
     kinds = {name: kind for name, kind in named.items() if name in X.columns}
     if general := named.get(_EVERY):
-        useless = planning.plan(table, None, weights, picked, weight_type).left_out
+        useless = column_types.plan(table, None, weights, picked, weight_type).left_out
         for name in X.columns:
             if name not in useless:
                 takes = X[name].dtype.is_numeric() or general == "categorical"
@@ -200,7 +200,7 @@ def _plan(
         if name in kinds:
             groups[kinds[name]].append(name)
     family = {tuple(group): _FAMILIES[kind]() if kind else None for kind, group in groups.items()}
-    plan = planning.plan(table, family, weights, picked, weight_type)
+    plan = column_types.plan(table, family, weights, picked, weight_type)
     # A fit may drop a column of numbers that has no family, as the time or an identifier.
     for own, group in plan.blocks if picked else ():
         if own.name == "gaussian" or (in_time and any(X[n].dtype.is_numeric() for n in group)):

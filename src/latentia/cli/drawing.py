@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from latentia.cli import applying, assigning, console, destinations, estimating, habits
+from latentia.cli import applying, assigning, console, destinations, estimating, read_options
 from latentia.cli.options import Reading
 from latentia.cli.tables import writing
 from latentia.cli.tables.delimited import Dialect
@@ -27,7 +27,7 @@ def run(source: Path, count: int, seed: int, out: Path | None) -> None:
         raise ValueError(f"-n must be from 1 to {most:,} for this model, not {count}.")
     with console.library(), console.progress("Drawing"):
         rows, groups = model.sample(count, random_state=estimating.checked_seed(seed))
-    cells, known = _frame(rows, model, _decimals(source, model)), habits.load(source)
+    cells, known = _frame(rows, model, _decimals(source, model)), read_options.load(source)
     lines, blank = np.arange(count), np.zeros(count, bool)
     dialect = Dialect(";", mark=",") if known.mark == "," else Dialect()
     table = Table(cells, cells.columns, lines, blank, Reading(), dialect=dialect, has_types=True)
@@ -56,7 +56,7 @@ def _frame(rows: Any, model: Any, decimals: dict[str, int]) -> pl.DataFrame:
 
 def _decimals(source: Path, model: Any) -> dict[str, int]:
     """As the fit's rows were recorded; but rounding must not break an exact sum, or give a 0."""
-    columns = habits.document(source).get("columns", [])
+    columns = read_options.document(source).get("columns", [])
     summed = [name for column in columns for name in column.get("equals", {}).get("columns", [])]
     found = {}
     for column in columns:

@@ -14,12 +14,12 @@ from latentia import saving
 from latentia.cli import (
     assigning,
     choosing,
-    cluster,
     console,
+    dask,
     destinations,
     estimating,
     gathering,
-    habits,
+    read_options,
     results,
 )
 from latentia.cli.options import Choice, Reading
@@ -52,13 +52,13 @@ def run(
     if model.kind == "kmeans":
         choice = replace(choice, family="gaussian")
     with ExitStack() as stack:
-        client = stack.enter_context(cluster.connected(scheduler)) if scheduler else None
+        client = stack.enter_context(dask.connected(scheduler)) if scheduler else None
         file = stack.enter_context(parts.opened(path, options, choice, keep_text=out is not None))
         with console.library() as messages:
             in_time = model.kind == "hmm"
             rows = stack.enter_context(gathering.gathered(file, choice, in_time, labels, sequence))
             work = partial(_fit, model, checkpoint, errors)
-            fitted, measured = work(rows) if client is None else cluster.run(work, rows, client)
+            fitted, measured = work(rows) if client is None else dask.run(work, rows, client)
             if model.kind == "kmeans":
                 _warn_of_units(rows)
             console.say(*dict.fromkeys(file.sample.notes), *rows.notes)
@@ -72,7 +72,7 @@ def run(
                 page = _report(fitted, rows, title, [*dict.fromkeys(file.sample.notes), *messages])
                 whole = file.between_sequences(rows.sequence) if in_time else file
                 assigned = (_assigned(fitted, rows, part) for part in track(whole, file.n_rows))
-                _write(out, fitted, habits.of(file.sample, rows.chosen.X), assigned, page)
+                _write(out, fitted, read_options.of(file.sample, rows.chosen.X), assigned, page)
     print(text, flush=True)
     if out is not None:
         console.say(f"Wrote {', '.join(str(out / name) for name in _FILES)}")
@@ -128,7 +128,7 @@ def _assigned(fitted: Any, rows: gathering.Rows, part: Table) -> Table:
 
 
 def _write(
-    folder: Path, fitted: Any, known: habits.Habits, assigned: Iterable[Table], page: str
+    folder: Path, fitted: Any, known: read_options.Habits, assigned: Iterable[Table], page: str
 ) -> None:
     """No file is replaced until all three are ready, so that they describe one fit."""
     with destinations.making(folder), ExitStack() as stack:

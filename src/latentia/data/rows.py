@@ -7,9 +7,9 @@ import numpy as np
 
 from latentia.data import disk
 from latentia.data.batch import Batch
-from latentia.data.census import Census
+from latentia.data.dask import Partitioned
 from latentia.data.memory import InMemory
-from latentia.data.partitioned import Partitioned
+from latentia.data.row_counts import Census
 
 Rows: TypeAlias = Batch | Partitioned
 Passes: TypeAlias = InMemory | Partitioned

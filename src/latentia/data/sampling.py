@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latentia.data.batch import Batch
-from latentia.data.census import Census
+from latentia.data.row_counts import Census
 from latentia.data.rows import Rows, count_rows, passes
 from latentia.engine import Array, trees
 

@@ -4,8 +4,8 @@ Start with `protocols`, `loop` and `methods`. `generalized`, `newton` and `compl
 other methods, `bounds` the proof, and `errors` the standard errors. The rest serves those.
 """
 
-from latentia.engine.bounds import LowerBound, Trace, trace
 from latentia.engine.completion import ClassificationEM, StochasticEM
+from latentia.engine.elbo import LowerBound, Trace, trace
 from latentia.engine.errors import (
     NoStandardErrorWarning,
     Uncertainty,

@@ -7,11 +7,11 @@ import numpy as np
 
 from latentia.engine import differences, trees
 from latentia.engine.calls import Passes, attempt
-from latentia.engine.charts import chart_at
+from latentia.engine.constraints import chart_at
 from latentia.engine.differences import Probe
+from latentia.engine.local_objective import Terrain
 from latentia.engine.protocols import Array
-from latentia.engine.terrain import Terrain
-from latentia.engine.walls import Walls
+from latentia.engine.step_limits import Walls
 
 _WEAK = 1e-3  # an eigenvalue of the scaled information that has to be measured again
 _FLAT = 1e-2  # and one that is nothing, even then

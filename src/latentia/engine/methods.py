@@ -15,7 +15,7 @@ import numpy as np
 from latentia.engine import trees
 from latentia.engine.calls import INVALID, expect, quietly, require
 from latentia.engine.protocols import Array, Model, P, Step
-from latentia.engine.walls import Walls
+from latentia.engine.step_limits import Walls
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ import numpy as np
 
 from latentia.engine import differences, trees
 from latentia.engine.calls import Passes, attempt, q_function, quietly, require
-from latentia.engine.charts import Chart, chart_at
+from latentia.engine.constraints import Chart, chart_at
 from latentia.engine.differences import Probe, Surface
+from latentia.engine.local_objective import Terrain
 from latentia.engine.methods import SQUAREM
 from latentia.engine.protocols import Array, Method, Step
-from latentia.engine.terrain import Terrain
-from latentia.engine.walls import Walls
+from latentia.engine.step_limits import Walls
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from latentia.data.batch import Batch
-from latentia.data.redundancy import Redundancy
+from latentia.data.collinearity import Redundancy
 from latentia.data.rows import Rows, passes, transform
 from latentia.estimators import covariances, diagnosis, summary
 from latentia.estimators.base import Interval, StrOptions
@@ -14,7 +14,7 @@ from latentia.estimators.bayesian_setup import BayesianSetup
 from latentia.estimators.conjugate import weighed
 from latentia.estimators.gaussian_methods import GaussianMethods
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
-from latentia.estimators.training import Training, measure, record_columns
+from latentia.estimators.prepared_data import Training, measure, record_columns
 from latentia.families.dirichlet import StickWeights
 from latentia.families.structures import ALIASES
 from latentia.families.variational import IN_USE, blank_rows

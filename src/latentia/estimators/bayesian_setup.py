@@ -5,8 +5,8 @@ from typing import Any
 
 from latentia.estimators import covariances, inputs
 from latentia.estimators.conjugate import GivenPrior, complete_prior, require_dof
+from latentia.estimators.prepared_data import Training
 from latentia.estimators.setup import Setup
-from latentia.estimators.training import Training
 from latentia.families.dirichlet import FiniteWeights, StickWeights
 from latentia.families.structures import Structure
 from latentia.families.variational import VariationalGaussian

@@ -17,9 +17,9 @@ from latentia.estimators import diagnosis, inputs
 from latentia.estimators.base import Estimator, Interval, Options, StrOptions
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
 from latentia.estimators.mixture import Mixture
+from latentia.estimators.prepared_data import record_columns
 from latentia.estimators.product_setup import ProductSetup
 from latentia.estimators.sources import by_parts
-from latentia.estimators.training import record_columns
 from latentia.families.structures import Structure
 
 _PASSED_ON = (

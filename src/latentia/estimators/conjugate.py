@@ -10,10 +10,10 @@ from latentia.data.batch import Batch
 from latentia.data.rows import passes, transform
 from latentia.engine import Array
 from latentia.estimators import covariances
-from latentia.estimators.training import Training
+from latentia.estimators.prepared_data import Training
 from latentia.families.structures import Structure
 from latentia.families.variational import NormalWishart
-from latentia.models import pilot
+from latentia.models import empirical_prior
 from latentia.models.pruning import weighing
 
 
@@ -35,7 +35,7 @@ def complete_prior(
     training.require_gaussian_room(k, structure)
     d, ones = len(kept), np.ones(k)
     if given.scatter is None:
-        typical = pilot.measure(
+        typical = empirical_prior.measure(
             training.sample_for(k, 1, timed=False), training.rounded_columns.bounded(), structure, k
         )
         dof = ones * _either(given.dof, _usual_dof(structure, typical.within))

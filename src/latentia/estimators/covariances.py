@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from latentia.data import capacity
-from latentia.data.redundancy import Redundancy
+from latentia.data import memory_limits
+from latentia.data.collinearity import Redundancy
 from latentia.engine import Array
 from latentia.estimators.inputs import read_array
 from latentia.families.structures import Structure
@@ -28,7 +28,7 @@ def to_public(values: Array, covariance_type: str) -> Array:
     if values.ndim == 2 and covariance_type != "diag":
         k, d = values.shape
         request = f"Writing out {k:,} covariance matrices over {d:,} columns"
-        capacity.require((k + 1) * d * d, request, "Use fewer columns.")
+        memory_limits.require((k + 1) * d * d, request, "Use fewer columns.")
         return values[..., None] * np.eye(d)
     return values.copy()
 

@@ -11,10 +11,10 @@ from latentia.data.batch import Batch
 from latentia.data.rows import offsets, passes
 from latentia.engine import Array, Status
 from latentia.estimators.inputs import DataWarning, column_name, listing
-from latentia.estimators.training import Training
-from latentia.families.nested import Nested
-from latentia.models.climbing import Result
+from latentia.estimators.prepared_data import Training
+from latentia.families.gmm_emission import Nested
 from latentia.models.latent import Latent
+from latentia.models.single_run import Result
 
 _FAR = 1e4  # scales from the median; heavy tails such as incomes stay well inside
 

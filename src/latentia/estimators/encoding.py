@@ -8,7 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from latentia.data.batch import Batch
-from latentia.data.redundancy import breach, constant_tolerance
+from latentia.data.collinearity import breach, constant_tolerance
 from latentia.engine import Array
 from latentia.estimators import frames, inputs, unseen
 from latentia.estimators.cells import Cells, cells

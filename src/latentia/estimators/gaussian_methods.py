@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from latentia.data.batch import Batch
-from latentia.data.redundancy import Redundancy
+from latentia.data.collinearity import Redundancy
 from latentia.engine import Array
 from latentia.estimators import covariances, inputs, loading, summary
 from latentia.estimators.mixture_methods import MixtureMethods
-from latentia.estimators.training import Training
+from latentia.estimators.prepared_data import Training
 from latentia.families.fused import GaussianParams
 
 

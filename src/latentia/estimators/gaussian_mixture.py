@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
+from latentia.data.collinearity import Redundancy
 from latentia.data.columns import Columns
-from latentia.data.redundancy import Redundancy
 from latentia.data.rows import coarsened
 from latentia.engine import Array
 from latentia.estimators import covariances, diagnosis, inputs, summary
@@ -15,8 +15,8 @@ from latentia.estimators.base import Interval, StrOptions
 from latentia.estimators.gaussian_methods import GaussianMethods
 from latentia.estimators.gaussian_setup import GaussianSetup
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
+from latentia.estimators.prepared_data import Training, measure, record_columns
 from latentia.estimators.setup import read_mixing_weights
-from latentia.estimators.training import Training, measure, record_columns
 from latentia.families.fused import FusedGaussian
 from latentia.families.structures import Structure
 from latentia.models.mixture import Mixture, MixtureParams

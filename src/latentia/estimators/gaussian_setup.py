@@ -6,8 +6,8 @@ import numpy as np
 
 from latentia.engine import Array, trees
 from latentia.estimators import covariances, inputs
+from latentia.estimators.prepared_data import Training, bounds
 from latentia.estimators.setup import Setup, read_mixing_weights
-from latentia.estimators.training import Training, bounds
 from latentia.families.fused import FusedGaussian
 from latentia.families.structures import Structure
 from latentia.models.mixture import Mixture, MixtureParams

@@ -17,8 +17,8 @@ from latentia.estimators import diagnosis, frames, inputs
 from latentia.estimators.base import Estimator, Interval, StrOptions, Unpickled
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
 from latentia.estimators.mixture import Mixture
+from latentia.estimators.prepared_data import record_columns
 from latentia.estimators.selection import choose
-from latentia.estimators.training import record_columns
 from latentia.models import imputation
 
 _SIZES, _STRUCTURES = range(1, 9), ("diag", "tied", "full")

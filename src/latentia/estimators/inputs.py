@@ -14,7 +14,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils import check_array, check_random_state
 
-from latentia.data import capacity
+from latentia.data import memory_limits
 from latentia.data.batch import UNKNOWN, Batch
 from latentia.engine import Array
 from latentia.estimators import frames
@@ -258,7 +258,7 @@ def read_count(value: Any, argument: str, each: int = 1) -> int:
     """A number of things, which take `each` numbers apiece in memory."""
     if not isinstance(value, numbers.Integral) or int(value) < 1:
         raise ValueError(f"{argument} must be a whole number from 1, not {value!r}.")
-    capacity.require(int(value) * each, f"{argument}={value}", "Ask for fewer at a time.")
+    memory_limits.require(int(value) * each, f"{argument}={value}", "Ask for fewer at a time.")
     return int(value)
 
 
@@ -268,7 +268,7 @@ def read_array(values: Any, shape: tuple[int, ...], argument: str) -> Array:
         raise ValueError(f"{argument} must have shape {shape}, not {array.shape}.")
     # It may be one number, spread over the shape of a model that is far too large.
     request = f"A model whose {argument} has the shape {shape}"
-    capacity.require(4 * math.prod(map(int, shape)), request, "Use a smaller one.")
+    memory_limits.require(4 * math.prod(map(int, shape)), request, "Use a smaller one.")
     if not np.isfinite(array := array.copy()).all():
         raise ValueError(f"{argument} must be finite.")
     return array

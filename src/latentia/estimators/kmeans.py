@@ -13,10 +13,10 @@ from sklearn.base import (
 )
 from sklearn.utils.validation import check_is_fitted
 
-from latentia.data import capacity
+from latentia.data import memory_limits
 from latentia.data.batch import Batch
+from latentia.data.checkpoint import keeping
 from latentia.data.columns import Columns
-from latentia.data.journal import keeping
 from latentia.data.memory import InMemory
 from latentia.data.rows import Passes, passes
 from latentia.data.threads import serial_blas
@@ -25,10 +25,10 @@ from latentia.estimators import diagnosis, inputs, loading
 from latentia.estimators.base import Estimator, Interval, StrOptions
 from latentia.estimators.kmeans_setup import KMeansSetup
 from latentia.estimators.online import Kept, Online
+from latentia.estimators.prepared_data import Training, measure, record_columns
 from latentia.estimators.sources import Source, by_parts, deferred_labels, on_part, open_table
-from latentia.estimators.training import Training, measure, record_columns
 from latentia.models import kmeans
-from latentia.models.climbing import Result
+from latentia.models.single_run import Result
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Online, Estimator):
@@ -165,7 +165,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, On
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre."""
         model, centres, data = self._ready(X)
-        capacity.require_table(data.batch.shape[0], model.k)
+        memory_limits.require_table(data.batch.shape[0], model.k)
         return data.map(partial(model.distances, centres))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:

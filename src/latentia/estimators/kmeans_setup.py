@@ -11,10 +11,10 @@ from latentia.data.batch import Batch
 from latentia.data.rows import held, passes
 from latentia.engine import Array, Step
 from latentia.estimators import inputs
-from latentia.estimators.training import Training
+from latentia.estimators.prepared_data import Training
 from latentia.models import fitting, kmeans, partitions, policy
-from latentia.models.climbing import Settings
 from latentia.models.search import Search
+from latentia.models.single_run import Settings
 from latentia.models.starts import Starts
 
 _SEEDING_ROWS = 50_000  # at least, where seeds come from a sample

@@ -9,19 +9,19 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from latentia.data import redundancy
+from latentia.data import collinearity
 from latentia.data.batch import Batch
-from latentia.data.journal import Journal, keeping
-from latentia.data.redundancy import Redundancy
+from latentia.data.checkpoint import Journal, keeping
+from latentia.data.collinearity import Redundancy
 from latentia.data.rows import Passes, count_rows, passes
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, Data, Status
 from latentia.estimators import diagnosis, inputs, loading, weighting
 from latentia.estimators.base import Estimator, Interval, StrOptions
 from latentia.estimators.online import Kept, Online
+from latentia.estimators.prepared_data import Training
 from latentia.estimators.setup import Setup
 from latentia.estimators.sources import Source, deferred_labels, open_table
-from latentia.estimators.training import Training
 from latentia.estimators.uncertainty import Uncertainty
 from latentia.families.structures import ALIASES, CODES, Structure
 from latentia.models import criteria
@@ -241,7 +241,7 @@ class LatentMethods(Uncertainty, Online, Estimator, ABC):
     def _new_rows(self, kept: Kept) -> Batch:
         batch = self._batch(kept.X, kept.sample_weight, kept.labels)
         for relation, slack in zip(self._redundancy.relations, self._redundancy.slack, strict=True):
-            if not redundancy.holds(relation, batch, np.full(batch.shape[1], slack)):
+            if not collinearity.holds(relation, batch, np.full(batch.shape[1], slack)):
                 raise ValueError(
                     f"Column {inputs.column_name(self._names, relation.column)} added nothing to "
                     "the first rows, so the model left it out; but now it does. Shuffle the rows."

@@ -9,10 +9,10 @@ from latentia.estimators import inputs
 from latentia.estimators.distribution import Distribution
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
 from latentia.estimators.mixture_methods import MixtureMethods
+from latentia.estimators.prepared_data import Training
 from latentia.estimators.product_setup import ProductSetup
 from latentia.estimators.setup import read_mixing_weights
 from latentia.estimators.table_methods import TableMethods
-from latentia.estimators.training import Training
 from latentia.models import mixture
 
 

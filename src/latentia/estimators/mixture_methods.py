@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import DensityMixin
 
-from latentia.data import capacity
+from latentia.data import memory_limits
 from latentia.data.memory import InMemory
 from latentia.data.rows import Passes
 from latentia.engine import Array
@@ -84,7 +84,7 @@ class MixtureMethods(DensityMixin, LatentMethods):
         """Each row's probability for each component; a noise component comes last."""
         model, params = self._fitted()
         data = self._data(X, labels=labels, coarse=self._coarse)
-        capacity.require_table(data.batch.shape[0], model.n_states)
+        memory_limits.require_table(data.batch.shape[0], model.n_states)
         return data.map(partial(model.posterior, params))
 
     @by_parts

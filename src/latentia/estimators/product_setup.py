@@ -7,8 +7,8 @@ import numpy as np
 
 from latentia.engine import Array, trees
 from latentia.estimators import covariances
+from latentia.estimators.prepared_data import Training
 from latentia.estimators.setup import Setup, read_mixing_weights
-from latentia.estimators.training import Training
 from latentia.families import Gaussian
 from latentia.families.base import Parametric
 from latentia.families.family import Block, Family

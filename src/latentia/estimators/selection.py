@@ -14,14 +14,14 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from latentia.data.journal import keeping
+from latentia.data.checkpoint import keeping
 from latentia.data.rows import passes
 from latentia.data.threads import serial_blas
 from latentia.engine import Fit, Status
 from latentia.estimators import diagnosis
 from latentia.estimators.latent_methods import LatentMethods
+from latentia.estimators.prepared_data import Training
 from latentia.estimators.setup import Setup
-from latentia.estimators.training import Training
 from latentia.families.structures import CODES, Structure
 from latentia.models import criteria
 from latentia.models.selection import Candidate, Grid

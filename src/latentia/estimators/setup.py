@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from latentia import engine
-from latentia.data import capacity
+from latentia.data import memory_limits
 from latentia.data.columns import Columns
 from latentia.data.rows import Rows, passes
 from latentia.engine import Array, Step, trees
 from latentia.estimators import inputs
-from latentia.estimators.training import Training
+from latentia.estimators.prepared_data import Training
 from latentia.models import fitting, partitions
-from latentia.models.climbing import Settings
 from latentia.models.search import Search
 from latentia.models.sequence_search import starts_for
+from latentia.models.single_run import Settings
 from latentia.models.starts import Starts
 
 _FEWEST_RACED = 4  # starts that a search holds at once
@@ -35,8 +35,8 @@ class Setup:
         """Refuse starts that have `each` numbers for a component, if they cannot all be held."""
         k, n_init = int(self.estimator.n_components), self.estimator.n_init
         starts = _FEWEST_RACED if n_init == "auto" else int(n_init)
-        capacity.require(
-            capacity.FIT_COPIES * starts * k * (each + 1) + besides,
+        memory_limits.require(
+            memory_limits.FIT_COPIES * starts * k * (each + 1) + besides,
             f"Fitting {k:,} components of {each:,} numbers each, with n_init={n_init!r},",
             "Use fewer starts, components, columns or categories.",
         )

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentia.data.batch import Batch
-from latentia.data.redundancy import Redundancy
+from latentia.data.collinearity import Redundancy
 from latentia.engine import Array
-from latentia.estimators import diagnosis, inputs, loading, planning, summary
+from latentia.estimators import column_types, diagnosis, inputs, loading, summary
 from latentia.estimators.cells import Cells, cells
 from latentia.estimators.encoding import Encoding
 from latentia.estimators.latent_methods import LatentMethods
 from latentia.estimators.loading import Unread
+from latentia.estimators.prepared_data import Training, measure, record_columns
 from latentia.estimators.sources import Source
-from latentia.estimators.training import Training, measure, record_columns
 from latentia.families import Family, Gaussian, StudentT
 from latentia.families.base import TINY
 
@@ -31,14 +31,14 @@ class TableMethods(LatentMethods):
     _encoding: Encoding
 
     def _plan(self, table: Cells, sample_weight: Any) -> Encoding:
-        return planning.plan(table, self.family, sample_weight, weight_type=self.weight_type)
+        return column_types.plan(table, self.family, sample_weight, weight_type=self.weight_type)
 
     def _preview(self, X: Any) -> Cells:
         """The cells on which `_plan` decides."""
         return self._pilot(X) if isinstance(X, Source) else cells(X)
 
     def _pilot(self, source: Source) -> Cells:
-        return loading.pilot(source, planning.most_values(getattr(self, "family", None)))
+        return loading.pilot(source, column_types.most_values(getattr(self, "family", None)))
 
     def _prepare(self, X: Any, sample_weight: Any, labels: Any, sums: bool) -> Training:
         return self._measure(X, self._preview(X), sample_weight, labels, sums)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from latentia.engine import Array
-from latentia.families.chances import LEAST, Chances
+from latentia.families.simplex import LEAST, Chances
 
 
 def mean(concentration: Array) -> Array:

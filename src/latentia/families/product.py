@@ -14,7 +14,7 @@ from latentia.engine import Array, trees
 from latentia.families.base import Parametric
 from latentia.families.family import Family
 from latentia.families.gaussian import Gaussian
-from latentia.kernels import scores as kernel
+from latentia.kernels import softmax as kernel
 from latentia.kernels.gaussian import Outputs
 
 _SLAB = 1 << 17  # scores or cells handled at once, which keeps them in the cache

@@ -9,8 +9,8 @@ import numpy as np
 from latentia.engine import Array
 from latentia.families import base
 from latentia.families.categorical import Categorical, CategoricalParams
-from latentia.families.chances import LEAST, Chances
 from latentia.families.family import Block, uniform
+from latentia.families.simplex import LEAST, Chances
 
 
 class Symbols(Categorical):

@@ -8,10 +8,10 @@ from latentia.data.batch import Batch
 from latentia.engine import Array
 from latentia.families import base, dirichlet
 from latentia.families.categorical import CategoricalParams
-from latentia.families.chances import Chances
 from latentia.families.family import Block, Family, uniform
 from latentia.families.gaussian import Gaussian
 from latentia.families.predictive import PredictiveGaussian
+from latentia.families.simplex import Chances
 from latentia.families.symbols import Symbols
 from latentia.families.variational import NormalWishart, VariationalGaussian, blank_rows
 from latentia.kernels.gaussian import Moments

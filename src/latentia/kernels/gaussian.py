@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latentia.engine import Array
-from latentia.kernels import holes as missing
+from latentia.kernels import missing as missing
 from latentia.kernels.compiler import kernel, part, plain
 from latentia.kernels.gaussian_tiles import (
     add_diagonal_moments,
@@ -76,7 +76,7 @@ class Outputs(NamedTuple):
     density: Array = _NO_1D  # (n,)
     best: Array = _NO_INDEX  # (n,)
     posterior: Array = _NO_2D  # (n, K)
-    shifts: Array = _NO_2D  # (n, d), zeroed: see `holes.write_shifts`
+    shifts: Array = _NO_2D  # (n, d), zeroed: see `missing.write_shifts`
     joint: Array = _NO_3D  # (starts, K, n): the log-densities, if nothing above is wanted
 
 

@@ -1,4 +1,4 @@
-"""The step of a scaled chain recursion, on the columns of a tile. `chains` explains the phantom."""
+"""One step of a scaled chain recursion, on a tile. `forward_backward` explains the phantom."""
 
 import math
 

@@ -13,12 +13,12 @@ from latentia.data.memory import InMemory
 from latentia.data.rows import count_rows
 from latentia.engine import Array, Status, trees
 from latentia.families.base import Parametric
-from latentia.families.nested import Nested
+from latentia.families.gmm_emission import Nested
 from latentia.families.product import Product
 from latentia.models import criteria, resampling
-from latentia.models.climbing import Entrant, Result, Settings, climb
-from latentia.models.curvature import NotAMaximumError
 from latentia.models.hmm import HMM
+from latentia.models.observed_information import NotAMaximumError
+from latentia.models.single_run import Entrant, Result, Settings, climb
 
 _WITNESSES = 10_000  # rows, whose posteriors tell which component is which
 _SHORT_OF_THE_TOP = 0.5  # nats

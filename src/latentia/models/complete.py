@@ -17,8 +17,8 @@ from latentia.engine import Array
 from latentia.families.expected import family_q, has_q
 from latentia.families.fused import FusedGaussian
 from latentia.families.gaussian import Gaussian
+from latentia.families.gmm_emission import Nested
 from latentia.families.multinomial import Multinomial
-from latentia.families.nested import Nested
 from latentia.families.product import Product
 from latentia.families.student import StudentT
 

@@ -9,9 +9,9 @@ import numpy as np
 from latentia.engine import Array, Data, trees
 from latentia.engine.information import Information
 from latentia.families.expected import family_q
-from latentia.families.patches import patch
-from latentia.families.patches.built_in import PATCHES
-from latentia.families.patches.patch import Patch, join
+from latentia.families.local_coordinates import patch
+from latentia.families.local_coordinates.built_in import PATCHES
+from latentia.families.local_coordinates.patch import Patch, join
 from latentia.families.product import Product
 from latentia.models.hmm import HMM, HMMParams
 

@@ -12,10 +12,10 @@ from latentia.data.rows import Rows, passes
 from latentia.data.sampling import Sample
 from latentia.engine import Status, trees
 from latentia.models import policy
-from latentia.models.climbing import Entrant, Result, Settings, climb, conclude
 from latentia.models.protocols import Searchable
 from latentia.models.search import Search
 from latentia.models.sequence_search import starts_for
+from latentia.models.single_run import Entrant, Result, Settings, climb, conclude
 
 _MOST_SHARES = 1 << 22  # responsibilities, for one start on the largest sample
 

@@ -12,9 +12,9 @@ from scipy.special import logsumexp
 from latentia.data.batch import BEGINS, FOLLOWS, Batch
 from latentia.engine import Array, Data, trees
 from latentia.families.categorical import MOST_INDICATORS
-from latentia.families.chances import Chances
 from latentia.families.product import Product
-from latentia.kernels import chains, paths
+from latentia.families.simplex import Chances
+from latentia.kernels import forward_backward, viterbi
 from latentia.kernels.compiler import plain
 from latentia.kernels.gaussian import Outputs
 from latentia.models import contexts, markov
@@ -203,7 +203,7 @@ class HMM(CompleteChain, Latent):
         """Each step's probabilities given the steps up to it, and the log-likelihood."""
         batch = self.with_memo(batch)
         scores = self.family.log_prob(params.components, batch)
-        found, lost = chains.forward(scores[None], self._chain(params, batch))
+        found, lost = forward_backward.forward(scores[None], self._chain(params, batch))
         if lost.any():
             logs, log_likelihood = self.log_filtered(params, batch)
             return np.exp(logs), log_likelihood
@@ -223,7 +223,7 @@ class HMM(CompleteChain, Latent):
             return self._slab_by_slab(params, batch)
         batch, chain = self.with_memo(batch), self._chain(params, batch)
         if chain.transitions.min() > 0:
-            found, lost = chains.forward(
+            found, lost = forward_backward.forward(
                 self.family.log_prob(params.components, batch)[None], chain
             )
             if not lost.any():
@@ -233,7 +233,7 @@ class HMM(CompleteChain, Latent):
     def decode(self, params: HMMParams, batch: Batch) -> tuple[Array, float]:
         """The likeliest path (Viterbi, 1967), and its joint log-probability with the rows."""
         scores, chain, joint = self._in_logs(params, batch, True)
-        return paths.trace(scores, chain), joint
+        return viterbi.trace(scores, chain), joint
 
     def classify(self, params: HMMParams, batch: Batch) -> Array:
         return self.decode(params, batch)[0]
@@ -246,7 +246,7 @@ class HMM(CompleteChain, Latent):
     ) -> tuple[Array, float]:
         """Paths (n, count) from the posterior, and the log-likelihood."""
         scores, chain, log_likelihood = self._in_logs(params, batch, False)
-        drawn = [paths.trace(scores, chain, rng.random(len(batch.X))) for _ in range(count)]
+        drawn = [viterbi.trace(scores, chain, rng.random(len(batch.X))) for _ in range(count)]
         return np.stack(drawn).T, log_likelihood
 
     def sample(
@@ -257,27 +257,29 @@ class HMM(CompleteChain, Latent):
         states = markov.walks(params.transitions, [first], [0], n, rng)
         return self.family.sample(params.components, states, rng), states
 
-    def _chain(self, params: HMMParams, batch: Batch) -> chains.Chain:
+    def _chain(self, params: HMMParams, batch: Batch) -> forward_backward.Chain:
         start = self.start.probabilities(params.start)
         transitions = self.transitions.probabilities(params.transitions)
-        return chains.Chain(
+        return forward_backward.Chain(
             plain(np.asarray(batch.firsts)),
             _NO_WEIGHTS if batch.weights is None else plain(batch.weights),
             plain(start).reshape(-1, self.k),
             plain(transitions).reshape(-1, self.k, self.k),
         )
 
-    def _smooth(self, params: HMMParams, batch: Batch, cut: float) -> tuple[Array, chains.Counts]:
+    def _smooth(
+        self, params: HMMParams, batch: Batch, cut: float
+    ) -> tuple[Array, forward_backward.Counts]:
         """Posteriors (..., K, n) and counts; the log-likelihood lacks the family's base."""
         shares = self.family.log_prob(params.components, batch, params.weights.shape[:-1])
         chain = self._chain(params, batch)
         stacked = shares.reshape(-1, *shares.shape[-2:])
-        counts, lost = chains.smooth(stacked, chain, cut)
+        counts, lost = forward_backward.smooth(stacked, chain, cut)
         for start in np.flatnonzero(lost).tolist():
             own = trees.take(params.components, start) if shares.ndim > 2 else params.components
             stacked[start] = self.family.log_prob(own, batch)
             for sums, exact in zip(
-                counts, paths.smooth(stacked[start], _logs(chain, start)), strict=True
+                counts, viterbi.smooth(stacked[start], _logs(chain, start)), strict=True
             ):
                 sums[start] = exact
         return shares, counts if shares.ndim > 2 else trees.take(counts, 0)
@@ -299,10 +301,10 @@ class HMM(CompleteChain, Latent):
                 chain = chain._replace(firsts=firsts, start=np.exp(log_next)[None])
                 logs = logs._replace(firsts=firsts, start=log_next)
             scores = self.family.log_prob(params.components, slab)
-            found, lost = chains.forward(scores[None], chain)
+            found, lost = forward_backward.forward(scores[None], chain)
             if lost.any():
                 scores = self.family.log_prob(params.components, slab)
-                total, last = total + paths.forward(scores, logs, False), scores[:, -1]
+                total, last = total + viterbi.forward(scores, logs, False), scores[:, -1]
             else:
                 total, last = total + found[0], np.log(scores[:, -1] + 1e-300)
             if not np.isfinite(total := total + self.family.log_base(slab)):
@@ -313,18 +315,18 @@ class HMM(CompleteChain, Latent):
 
     def _in_logs(
         self, params: HMMParams, batch: Batch, best: bool, log_start: Array | None = None
-    ) -> tuple[Array, paths.LogChain, float]:
+    ) -> tuple[Array, viterbi.LogChain, float]:
         batch, chain = self.with_memo(batch), _logs(self._chain(params, batch), 0)
         chain = chain if log_start is None else chain._replace(start=log_start)
         scores = self.family.log_prob(params.components, batch)
         return (
             scores,
             chain,
-            float(paths.forward(scores, chain, best) + self.family.log_base(batch)),
+            float(viterbi.forward(scores, chain, best) + self.family.log_base(batch)),
         )
 
 
-def _logs(chain: chains.Chain, start: int) -> paths.LogChain:
+def _logs(chain: forward_backward.Chain, start: int) -> viterbi.LogChain:
     with np.errstate(divide="ignore"):
         logs = np.log(chain.start[start]), np.log(chain.transitions[start])
-    return paths.LogChain(chain.firsts, chain.weights, *logs)
+    return viterbi.LogChain(chain.firsts, chain.weights, *logs)

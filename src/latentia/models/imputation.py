@@ -12,9 +12,9 @@ from latentia.engine import Array
 from latentia.families import Categorical
 from latentia.families.fused import FusedGaussian
 from latentia.models import partitions
-from latentia.models.climbing import Entrant, Settings, climb
 from latentia.models.latent import Latent
 from latentia.models.mixture import Mixture, MixtureParams
+from latentia.models.single_run import Entrant, Settings, climb
 
 _MOST_NUMBERS = 1 << 19  # rows x components x columns at once
 _TRIES = 5

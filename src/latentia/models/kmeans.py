@@ -10,7 +10,7 @@ from latentia.data.batch import Batch
 from latentia.data.columns import Columns
 from latentia.data.pile import Pile
 from latentia.engine import Array, Data
-from latentia.kernels import nearest
+from latentia.kernels import kmeans
 
 
 class Centres(NamedTuple):
@@ -135,7 +135,7 @@ class KMeans:
         return self.start(params.points[order])
 
     def squared_distances(self, params: Centres, batch: Batch) -> Array:
-        return nearest.squared_distances(batch.X, params.points)
+        return kmeans.squared_distances(batch.X, params.points)
 
     def distances(self, params: Centres, batch: Batch) -> Array:
         """(n, K), in the rows' own type."""
@@ -171,11 +171,9 @@ class KMeans:
         shares = (1 + (squares - least) / (4 * variance)) ** -8
         return shares / shares.sum(axis=1, keepdims=True)
 
-    def _assign(self, params: Centres, batch: Batch, **rest: Any) -> nearest.Sums:
+    def _assign(self, params: Centres, batch: Batch, **rest: Any) -> kmeans.Sums:
         frame = self.columns.centre, self.columns.scale.max()
-        return nearest.assign(
-            batch.X, batch.has_holes, params.points, *frame, params.travel, **rest
-        )
+        return kmeans.assign(batch.X, batch.has_holes, params.points, *frame, params.travel, **rest)
 
     def _relocate(self, points: Array, empty: Array, stats: Assignment) -> None:
         """Move empty clusters, in place, onto the rows farthest from their centres."""

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from latentia.engine import Array
-from latentia.kernels import paths
+from latentia.kernels import viterbi
 
 
 def stationary(start: Array, transitions: Array) -> Array:
@@ -59,5 +59,5 @@ def walks(
     edges, marks, states = transitions.cumsum(axis=1), rng.random(n), np.empty(n, np.intp)
     edges = edges / edges[:, -1:]
     for first, span in zip(firsts, map(slice, begins, [*begins[1:], n]), strict=True):
-        paths.walk(edges, first, marks[span], states[span])
+        viterbi.walk(edges, first, marks[span], states[span])
     return states

@@ -18,10 +18,10 @@ from latentia.data.sampling import Sample
 from latentia.engine import Array, trees
 from latentia.families.variational import IN_USE
 from latentia.models import policy
-from latentia.models.climbing import Result
-from latentia.models.moves import Moves
 from latentia.models.search import Search
 from latentia.models.sequence_search import moves_for, starts_for
+from latentia.models.single_run import Result
+from latentia.models.split_merge import Moves
 
 
 @dataclass(eq=False)

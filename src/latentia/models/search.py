@@ -15,10 +15,10 @@ from latentia.data.batch import Batch
 from latentia.data.memory import InMemory
 from latentia.engine import Array, trees
 from latentia.models import policy
-from latentia.models.climbing import Entrant, Result, Settings, climb
-from latentia.models.moves import Moves
 from latentia.models.protocols import Searchable
 from latentia.models.sequence_search import moves_for
+from latentia.models.single_run import Entrant, Result, Settings, climb
+from latentia.models.split_merge import Moves
 from latentia.models.starts import Starts
 
 _MOST_SHARES = 1 << 17  # responsibilities held at once while building starts

@@ -15,8 +15,8 @@ from latentia.data import threads
 from latentia.data.rows import Rows
 from latentia.engine import Array, Status
 from latentia.models import fitting, policy
-from latentia.models.climbing import Entrant, Result, conclude
 from latentia.models.search import Search
+from latentia.models.single_run import Entrant, Result, conclude
 
 _WORK_FOR_THREADS = 1e6  # operations per pass; below this the GIL leaves nothing to share
 

@@ -12,9 +12,9 @@ from latentia.data.rows import Rows, offsets, passes
 from latentia.data.sampling import Sample
 from latentia.engine import Array
 from latentia.models import partitions, policy
-from latentia.models.moves import Moves
 from latentia.models.partitions import Points
 from latentia.models.protocols import Searchable
+from latentia.models.split_merge import Moves
 from latentia.models.starts import Starts
 
 _WIDEST = 24  # columns of the embedding that describe a step's surroundings

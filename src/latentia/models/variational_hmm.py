@@ -12,8 +12,8 @@ import numpy as np
 from latentia.data.batch import Batch
 from latentia.engine import Array, trees
 from latentia.families import dirichlet
-from latentia.families.chances import Chances
 from latentia.families.product import Product
+from latentia.families.simplex import Chances
 from latentia.families.variational import IN_USE
 from latentia.models.hmm import HMM, HMMParams, HMMStats
 from latentia.models.variational import CHANCE

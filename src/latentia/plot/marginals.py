@@ -10,7 +10,7 @@ from scipy import stats
 
 from latentia.engine import Array
 from latentia.families import Categorical, Family, Gaussian, Multinomial, Regression, StudentT
-from latentia.families.nested import Nested
+from latentia.families.gmm_emission import Nested
 
 _DRAWS = 2000  # for each component, where a family cannot give its moments
 

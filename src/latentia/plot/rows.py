@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from latentia.data.batch import Batch
-from latentia.data.redundancy import Redundancy
+from latentia.data.collinearity import Redundancy
 from latentia.engine import Array
 from latentia.families import base
 from latentia.plot import view as views

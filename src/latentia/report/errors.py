@@ -17,9 +17,9 @@ from latentia.data.threads import serial_blas
 from latentia.engine import Array, Status, trees
 from latentia.estimators import weighting
 from latentia.families import Categorical, Regression
-from latentia.families.patches.built_in import PATCHES
+from latentia.families.local_coordinates.built_in import PATCHES
 from latentia.families.product import Product
-from latentia.models import curvature
+from latentia.models import observed_information
 from latentia.plot.rows import Rows
 from latentia.plot.view import View
 
@@ -62,10 +62,10 @@ def measure(view: View, rows: Rows) -> Errors:
             if sample is not table:  # the curvature has to be taken at the sample's own maximum
                 tol = 1e-3 / worth
                 params = engine.fit(model, data, params, tol=tol, max_iter=_MOST_ITERATIONS).params
-            found = curvature.measure(
+            found = observed_information.measure(
                 model, params, data, worth, lambda own: trees.flatten(_figures(model, own))
             )
-    except curvature.NotAMaximumError:
+    except observed_information.NotAMaximumError:
         where = "these rows" if sample is table else "the sample of rows that time allows"
         return Errors(f"There are no standard errors: the fit is at no clear maximum for {where}.")
     note = "After ± comes the standard error, which assumes that the model is right."

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentia.data.batch import Batch
+from latentia.data.collinearity import Redundancy
 from latentia.data.columns import Columns
-from latentia.data.redundancy import Redundancy
 from latentia.data.sampling import Sample
 from latentia.engine import Array, trees
 from latentia.estimators.encoding import Encoding
-from latentia.estimators.training import Training
+from latentia.estimators.prepared_data import Training
 from latentia.families import Categorical, Family, Gaussian, Multinomial
 from latentia.families.base import LOG, Parametric
 from latentia.families.family import Block, adapt

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from latentia.data.collinearity import Redundancy, Relation
 from latentia.data.columns import Columns
-from latentia.data.redundancy import Redundancy, Relation
+from latentia.estimators.column_types import MOST_CATEGORIES
 from latentia.estimators.encoding import Encoding
 from latentia.estimators.inputs import LARGEST, Names
-from latentia.estimators.planning import MOST_CATEGORIES
 from latentia.families import Family
 from latentia.saving.fields import Field
 from latentia.saving.values import Values

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from latentia.data.redundancy import Redundancy
+from latentia.data.collinearity import Redundancy
 from latentia.engine import Array
 from latentia.estimators import covariances
 from latentia.estimators.inputs import LARGEST

@@ -8,7 +8,7 @@ import numpy as np
 from latentia.engine import Array
 from latentia.estimators.hmm.gaussian import GaussianHMM
 from latentia.estimators.hmm.sequences import Sequences
-from latentia.estimators.training import Training
+from latentia.estimators.prepared_data import Training
 from latentia.families import Gaussian
 from latentia.families.family import Block
 from latentia.families.product import Product

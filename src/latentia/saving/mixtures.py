@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from latentia.data.redundancy import Redundancy
+from latentia.data.collinearity import Redundancy
 from latentia.engine import Array
 from latentia.estimators.gaussian_setup import FIXABLE
 from latentia.estimators.inputs import LARGEST
-from latentia.estimators.training import record_columns
+from latentia.estimators.prepared_data import record_columns
 from latentia.families.fused import FusedGaussian
 from latentia.families.product import Product
 from latentia.families.structures import Structure

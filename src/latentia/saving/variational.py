@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from latentia.data.collinearity import Redundancy
 from latentia.data.columns import Columns
-from latentia.data.redundancy import Redundancy
 from latentia.engine import Array
 from latentia.families.dirichlet import FiniteWeights, StickWeights
 from latentia.families.fused import FusedGaussian

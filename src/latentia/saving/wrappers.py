@@ -6,8 +6,8 @@ import numpy as np
 
 from latentia.estimators.base import Unpickled
 from latentia.estimators.mixture import Mixture
+from latentia.estimators.prepared_data import record_columns
 from latentia.estimators.sources import Deferred
-from latentia.estimators.training import record_columns
 from latentia.saving import arguments, mixtures
 from latentia.saving.fields import Field
 from latentia.saving.values import Values

@@ -11,9 +11,9 @@ import numpy as np
 from latentia import engine
 from latentia.engine import differences, trees
 from latentia.engine.calls import INVALID, Passes, expect, q_function, quietly, require, total
-from latentia.engine.charts import chart_at
+from latentia.engine.constraints import chart_at
 from latentia.engine.information import Information
-from latentia.engine.terrain import Terrain
+from latentia.engine.local_objective import Terrain
 from latentia.testing.resampling import e_step_is_consistent
 
 

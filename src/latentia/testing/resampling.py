@@ -11,8 +11,8 @@ import numpy as np
 
 from latentia.engine import Array, trees
 from latentia.engine.calls import INVALID, Passes, expect
-from latentia.engine.charts import chart_at
-from latentia.engine.terrain import Terrain
+from latentia.engine.constraints import chart_at
+from latentia.engine.local_objective import Terrain
 
 _MOST_STATISTICS = 200
 

@@ -19,8 +19,8 @@ from latentia.cli.options import Choice, Reading
 from latentia.cli.tables import blocks, reading
 from latentia.cli.tables.survey import survey
 from latentia.cli.tables.table import Table, joined
-from latentia.data import capacity, space
-from latentia.estimators import planning
+from latentia.data import memory_limits, space
+from latentia.estimators import column_types
 from latentia.estimators.sources.parquet import Parquet
 
 LARGE_BYTES = 200 << 20  # a file of more is read in parts
@@ -74,9 +74,9 @@ def opened(path: Path, options: Reading, choice: Choice, keep_text: bool = True)
                 else:
                     # Polars aborts the process if it runs out of memory.
                     numbers = _COPIES * blocks.PART_BYTES // 8
-                    capacity.require(numbers, "reading it", "Raise the limit.")
+                    memory_limits.require(numbers, "reading it", "Raise the limit.")
                     asked = "categorical" in choice.family.lower()
-                    most = planning.MOST_CATEGORIES + 1 if asked else _MOST_VALUES
+                    most = column_types.MOST_CATEGORIES + 1 if asked else _MOST_VALUES
                     file = File(*survey(found(), most), partial(_filled, found, path))
         yield file
 
@@ -103,7 +103,7 @@ def _find(
 
 def _most_bytes() -> int:
     """The largest file that is read whole. Where memory is short, that is a smaller one."""
-    return min(LARGE_BYTES, capacity.memory() // _COPIES)
+    return min(LARGE_BYTES, memory_limits.memory() // _COPIES)
 
 
 def _copy(head: bytes, source: Any, stack: ExitStack) -> Path:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from latentia.data import capacity
+from latentia.data import memory_limits
 from latentia.data.batch import Batch
 from latentia.data.memory import InMemory
 from latentia.data.rows import Passes
@@ -24,11 +24,11 @@ from latentia.estimators.hmm.setup import HMMSetup, read_chances, read_probabili
 from latentia.estimators.inputs import row_name
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
 from latentia.estimators.online import Kept
+from latentia.estimators.prepared_data import Training
 from latentia.estimators.sources import Part, Source
 from latentia.estimators.table_methods import TableMethods
-from latentia.estimators.training import Training
-from latentia.families.chances import Chances
 from latentia.families.product import Product
+from latentia.families.simplex import Chances
 from latentia.models.fitting import Outcome
 from latentia.models.hmm import HMM, HMMParams
 
@@ -53,7 +53,7 @@ class Steps(NamedTuple):
 
     def each(self, fn: Callable[[HMMParams, Batch], tuple[Array, float]]) -> tuple[Array, float]:
         """Join the values that `fn` gives for each step, and add up its log-probabilities."""
-        capacity.require_table(int(self.sequences.lengths.max()), self.model.k)
+        memory_limits.require_table(int(self.sequences.lengths.max()), self.model.k)
         parts, logs = zip(*self.data.collect(partial(fn, self.params)), strict=True)
         if not np.isfinite(total := sum(logs)):
             self.refuse_impossible()

@@ -6,19 +6,19 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from latentia.data.batch import Batch
-from latentia.data.redundancy import Redundancy
+from latentia.data.collinearity import Redundancy
 from latentia.engine import Array
 from latentia.estimators import inputs, loading, unseen
 from latentia.estimators.base import Interval
 from latentia.estimators.cells import Cells
 from latentia.estimators.encoding import Encoding
-from latentia.estimators.hmm.classic import CLASSIC_CONSTRAINTS, ClassicHMM
 from latentia.estimators.hmm.counts import CountingHMM
+from latentia.estimators.hmm.hmmlearn import CLASSIC_CONSTRAINTS, ClassicHMM
 from latentia.estimators.hmm.setup import read_chances, read_probabilities
+from latentia.estimators.prepared_data import Training
 from latentia.estimators.sources import Source
-from latentia.estimators.training import Training
 from latentia.families.base import TINY, Parametric
-from latentia.families.chances import LEAST
+from latentia.families.simplex import LEAST
 from latentia.families.symbols import Symbols
 
 MOST_SYMBOLS = 65_535

@@ -5,13 +5,13 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from latentia.data.redundancy import Redundancy
+from latentia.data.collinearity import Redundancy
 from latentia.engine import Array
 from latentia.estimators import inputs
 from latentia.estimators.base import Interval
 from latentia.estimators.cells import Cells
 from latentia.estimators.encoding import Encoding
-from latentia.estimators.hmm.classic import CLASSIC_CONSTRAINTS, ClassicHMM, split_values
+from latentia.estimators.hmm.hmmlearn import CLASSIC_CONSTRAINTS, ClassicHMM, split_values
 from latentia.estimators.hmm.setup import read_probabilities, read_weight
 from latentia.families import Multinomial, Poisson
 

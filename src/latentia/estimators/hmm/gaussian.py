@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from latentia.data.redundancy import Redundancy
+from latentia.data.collinearity import Redundancy
 from latentia.engine import Array
 from latentia.estimators import covariances, inputs
 from latentia.estimators.base import Interval
-from latentia.estimators.hmm.classic import CLASSIC_CONSTRAINTS, ClassicHMM, split_values
+from latentia.estimators.hmm.hmmlearn import CLASSIC_CONSTRAINTS, ClassicHMM, split_values
 from latentia.estimators.hmm.setup import read_spread, read_weight
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
 from latentia.families import Gaussian

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from latentia.engine import Array
 from latentia.estimators.cells import Cells
-from latentia.estimators.hmm import clocks
+from latentia.estimators.hmm import time_columns
 from latentia.estimators.hmm.base import CHAIN_CONSTRAINTS
 from latentia.estimators.hmm.methods import SequenceMethods
 from latentia.estimators.hmm.sequences import Sequences
@@ -111,7 +111,7 @@ class HMM(SequenceMethods):
     def _cells(self, X: Any, given: Sequences) -> Cells:
         table = self._preview(X)
         chooses = self.family is None or isinstance(self.family, Mapping)
-        return table._replace(clocks=clocks.find(X, table, given)) if chooses else table
+        return table._replace(clocks=time_columns.find(X, table, given)) if chooses else table
 
     def _given(self) -> dict[str, Array]:
         k = self.n_components

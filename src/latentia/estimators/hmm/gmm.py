@@ -4,13 +4,13 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from latentia.data.redundancy import Redundancy
+from latentia.data.collinearity import Redundancy
 from latentia.engine import Array
 from latentia.estimators import covariances, inputs
-from latentia.estimators.hmm.classic import ClassicHMM, split_values
 from latentia.estimators.hmm.gaussian import GAUSSIAN_CONSTRAINTS, GAUSSIAN_NAMES, checked
+from latentia.estimators.hmm.hmmlearn import ClassicHMM, split_values
 from latentia.estimators.hmm.setup import read_chances, read_probabilities, read_spread, read_weight
-from latentia.families.nested import Nested
+from latentia.families.gmm_emission import Nested
 from latentia.families.priors import GaussianPrior
 from latentia.families.structures import Structure
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from latentia.data import capacity
+from latentia.data import memory_limits
 from latentia.data.batch import Batch
 from latentia.data.memory import InMemory
 from latentia.engine import Array
@@ -109,7 +109,7 @@ class SequenceMethods(SequenceEstimator):
         if isinstance(X, Source):
             return self.score(X), self.predict_proba(X)
         steps = self._steps(X, **roles)
-        capacity.require_table(len(steps.data.batch.X), steps.model.k)
+        memory_limits.require_table(len(steps.data.batch.X), steps.model.k)
         posteriors, log_likelihood = steps.each(steps.model.smoothed)
         return log_likelihood - steps.data.batch.total_penalty(), posteriors
 
@@ -126,7 +126,7 @@ class SequenceMethods(SequenceEstimator):
     ) -> Array:
         """Each step's probability for each state, given only the steps up to it."""
         steps = self._steps(X, lengths, sequence, labels)
-        capacity.require_table(len(steps.data.batch.X), steps.model.k)
+        memory_limits.require_table(len(steps.data.batch.X), steps.model.k)
         return steps.each(steps.model.filtered)[0]
 
     def decode(

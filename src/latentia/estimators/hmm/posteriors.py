@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from latentia.data.redundancy import Redundancy
+from latentia.data.collinearity import Redundancy
 from latentia.data.rows import passes
 from latentia.engine import Array
 from latentia.estimators import inputs
 from latentia.estimators.bayesian_setup import PruningSetup
 from latentia.estimators.conjugate import weighed
-from latentia.estimators.hmm.classic import ClassicHMM
+from latentia.estimators.hmm.hmmlearn import ClassicHMM
 from latentia.estimators.hmm.setup import HMMSetup, read_weight
-from latentia.estimators.training import Training
+from latentia.estimators.prepared_data import Training
 from latentia.families import dirichlet
-from latentia.families.chances import Chances
 from latentia.families.product import Product
+from latentia.families.simplex import Chances
 from latentia.models import criteria
 from latentia.models.fitting import Outcome
 from latentia.models.variational_hmm import VariationalHMM

@@ -7,15 +7,15 @@ import numpy as np
 
 from latentia.engine import Array, trees
 from latentia.estimators import inputs
+from latentia.estimators.prepared_data import Training
 from latentia.estimators.product_setup import FamilySetup
-from latentia.estimators.training import Training
 from latentia.families.base import Parametric
-from latentia.families.chances import Chances
 from latentia.families.product import Product
-from latentia.models.climbing import Result
+from latentia.families.simplex import Chances
 from latentia.models.fitting import Outcome
 from latentia.models.hmm import HMM, HMMParams
 from latentia.models.sequence_search import sketch, starts_for
+from latentia.models.single_run import Result
 
 MOST_STATES = 4096
 _DIRICHLET = ("startprob_prior", "transmat_prior", "emissionprob_prior", "weights_prior")

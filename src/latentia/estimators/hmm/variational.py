@@ -4,16 +4,16 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from latentia.data.redundancy import Redundancy
+from latentia.data.collinearity import Redundancy
 from latentia.engine import Array
 from latentia.estimators import covariances
 from latentia.estimators.base import StrOptions
 from latentia.estimators.conjugate import GivenPrior, complete_prior, require_dof
 from latentia.estimators.hmm.categorical import CategoricalHMM
-from latentia.estimators.hmm.classic import CLASSIC_CONSTRAINTS, ClassicHMM, split_values
+from latentia.estimators.hmm.hmmlearn import CLASSIC_CONSTRAINTS, ClassicHMM, split_values
 from latentia.estimators.hmm.posteriors import PosteriorMean, PosteriorMethods, derived
 from latentia.estimators.hmm.setup import read_spread
-from latentia.estimators.training import Training
+from latentia.estimators.prepared_data import Training
 from latentia.families.structures import ALIASES, Structure
 from latentia.families.variational_states import GaussianStates, SymbolStates
 

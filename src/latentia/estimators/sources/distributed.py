@@ -12,7 +12,7 @@ from dask.base import is_dask_collection
 from dask.delayed import delayed
 
 from latentia.data.batch import Batch
-from latentia.data.partitioned import Partitioned, gather, spread
+from latentia.data.dask import Partitioned, gather, spread
 from latentia.estimators.sources import source
 from latentia.estimators.sources.source import Part, Source
 

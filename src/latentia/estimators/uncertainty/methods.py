@@ -15,7 +15,7 @@ from latentia.estimators import inputs
 from latentia.estimators.uncertainty import attributes
 from latentia.estimators.uncertainty.resampled import Bootstrap
 from latentia.estimators.uncertainty.results import StandardErrors
-from latentia.models import curvature, resampling
+from latentia.models import observed_information, resampling
 from latentia.models.bootstrap import Refitter
 
 _ENOUGH_SEQUENCES = 20  # to resample them whole
@@ -55,7 +55,7 @@ class Uncertainty:
         if isinstance(data, InMemory) and not data.batch.mapped:
             data = InMemory(model.with_memo(data.batch), model.row_cost, self.n_threads)
         with serial_blas(), self._at_a_maximum():
-            spread = curvature.measure(model, params, data, worth, self._reporter(model))
+            spread = observed_information.measure(model, params, data, worth, self._reporter(model))
         estimates, leaves = self._estimates()
         return self._remember(StandardErrors(estimates, leaves, spread))
 
@@ -97,7 +97,7 @@ class Uncertainty:
             fits = refitter.fits(count, _is_parametric(parametric, batch), rng)
             draws = np.array([report(fit) for fit in fits])
             worth = count_rows(batch) / batch.total_weight
-            boundary = curvature.on_the_boundary(model, params, data, worth, report)
+            boundary = observed_information.on_the_boundary(model, params, data, worth, report)
         if len(draws) < max(count / 2, 2):
             raise ValueError(
                 f"Only {len(draws)} of {count} resamples had a sound fit, so the others' spread "
@@ -135,7 +135,7 @@ class Uncertainty:
     def _at_a_maximum(self) -> Iterator[None]:
         try:
             yield
-        except curvature.NotAMaximumError as error:
+        except observed_information.NotAMaximumError as error:
             wanted = "a fit that ran to convergence and was not edited"
             if getattr(self, "reg_covar", 0):
                 wanted += ", with a reg_covar too small to move it"
@@ -143,7 +143,7 @@ class Uncertainty:
                 f"{error}. Errors need the rows, weights and labels of the fit, and {wanted}."
             ) from None
 
-    def _reporter(self, model: Any) -> curvature.Report:
+    def _reporter(self, model: Any) -> observed_information.Report:
         return lambda params: trees.flatten(attributes.values(self, model, params))
 
     def _estimates(self: Any) -> tuple[dict[str, Any], list[attributes.Leaf]]:

@@ -12,11 +12,11 @@ from latentia.data.rows import passes
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, Status
 from latentia.estimators import inputs
-from latentia.estimators.training import SAMPLE_ROWS, Training
+from latentia.estimators.prepared_data import SAMPLE_ROWS, Training
 from latentia.estimators.uncertainty.methods import Uncertainty
 from latentia.families.structures import Structure
 from latentia.models import criteria, resampling
-from latentia.models.climbing import Result
+from latentia.models.single_run import Result
 
 
 @dataclass(frozen=True)

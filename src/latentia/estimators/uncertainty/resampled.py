@@ -7,7 +7,7 @@ import numpy as np
 from latentia.engine import Array, trees
 from latentia.estimators.uncertainty.attributes import Leaf
 from latentia.estimators.uncertainty.results import ByAttribute, StandardErrors
-from latentia.models.curvature import Spread
+from latentia.models.observed_information import Spread
 
 
 class Bootstrap(StandardErrors):

@@ -12,7 +12,7 @@ from latentia.engine.errors import check_level, lacking_errors
 from latentia.estimators import summary
 from latentia.estimators.inputs import listing
 from latentia.estimators.uncertainty.attributes import POSITIVE, PROBABILITY, Leaf
-from latentia.models.curvature import Spread
+from latentia.models.observed_information import Spread
 
 if TYPE_CHECKING:
     import polars as pl

@@ -10,8 +10,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
+from latentia.data.collinearity import Redundancy
 from latentia.data.columns import Columns
-from latentia.data.redundancy import Redundancy
 from latentia.engine import Array
 from latentia.estimators import inputs
 from latentia.estimators.base import Interval, Options, StrOptions
@@ -20,7 +20,7 @@ from latentia.estimators.encoding import Encoding
 from latentia.estimators.hmm.base import CHAIN_CONSTRAINTS
 from latentia.estimators.hmm.methods import SequenceMethods
 from latentia.estimators.hmm.setup import HMMSetup, read_probabilities
-from latentia.estimators.training import Training
+from latentia.estimators.prepared_data import Training
 from latentia.families import Gaussian
 from latentia.families.base import Parametric
 from latentia.families.family import Block

@@ -7,11 +7,11 @@ import numpy as np
 
 from latentia.engine import Array, trees
 from latentia.families import base
-from latentia.families.chances import Chances
 from latentia.families.family import uniform
 from latentia.families.fused import GaussianParams
 from latentia.families.gaussian import Gaussian
-from latentia.kernels.scores import Scores
+from latentia.families.simplex import Chances
+from latentia.kernels.softmax import Scores
 
 
 class NestedParams(NamedTuple):

@@ -5,7 +5,7 @@ All sequences of a batch form one chain, which restarts wherever `firsts` is set
 Scaling can lose a state that later turns out to matter. So each step lets a little phantom
 probability into every state, more than rounding can take out, and the result is an upper bound.
 The backward pass shows how much of the posterior rests on the phantom. Unless that is nothing, the
-caller must turn to `paths`, which works with logarithms.
+caller must turn to `viterbi`, which works with logarithms.
 """
 
 import math

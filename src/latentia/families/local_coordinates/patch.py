@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentia.engine import Array
-from latentia.families.chances import Chances
+from latentia.families.simplex import Chances
 
 _NO_ROWS = 1e-3  # an expected count that is zero to the precision of a fit
 _SHRINKING = 0.99  # of itself, after an EM step: a small count that is on its way to zero

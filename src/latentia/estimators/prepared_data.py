@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from latentia.data import capacity, columns, redundancy, rounding, sampling
+from latentia.data import collinearity, columns, memory_limits, rounding, sampling
 from latentia.data.batch import FOLLOWS, UNKNOWN, Batch
+from latentia.data.checkpoint import Journal
 from latentia.data.columns import Columns
-from latentia.data.journal import Journal
 from latentia.data.rows import Rows, held, passes, transform
 from latentia.engine import Array, trees
 from latentia.estimators import inputs, loading, weighting
@@ -35,7 +35,7 @@ class Training:
     batch: Rows
     sample: sampling.Sample
     columns: Columns
-    redundancy: redundancy.Redundancy
+    redundancy: collinearity.Redundancy
     names: Names
     classes: Array | None
     encoding: Encoding | None = None
@@ -92,7 +92,7 @@ class Training:
         plenty = min(_ROWS_PER_MEAN * min(d, 50), _MOST_SHARES // k**2)
         size = k * max(plenty, 5 * rows_needed, 16)
         request = f"The starts for {k:,} components"
-        capacity.require(4 * int(k) * min(size, n), request, "Use fewer.")
+        memory_limits.require(4 * int(k) * min(size, n), request, "Use fewer.")
         if timed and self.batch.timed:
             return sampling.draw(self.batch, max(size, SAMPLE_ROWS))
         repetitive = 4 * len(self.sample.batch.X) < SAMPLE_ROWS
@@ -154,8 +154,8 @@ class Training:
             )
         d = d or self.batch.shape[1]
         if not structure.diagonal:
-            capacity.require(
-                capacity.FIT_COPIES * int(k) * d**2,
+            memory_limits.require(
+                memory_limits.FIT_COPIES * int(k) * d**2,
                 f"Fitting {k:,} covariance matrices over {d:,} columns",
                 "Use covariance_type='diag'.",
             )
@@ -195,14 +195,14 @@ def measure(
     rows = weighting.read_as(rows, weight_type)
     among = np.ones(d, bool) & droppable
     compared = int(among.sum())  # each with each, for redundancy
-    capacity.require(6 * compared**2, f"Comparing {compared:,} columns", "Use fewer.")
+    memory_limits.require(6 * compared**2, f"Comparing {compared:,} columns", "Use fewer.")
     sample = sampling.draw(rows, size or SAMPLE_ROWS, timed=False)
     _require_values(sample.batch, rows, names)
     measured = columns.measure(sample.batch, rows)
     if (tiny := measured.scale < _SMALLEST_SCALE).any():
         name = inputs.column_name(names, int(tiny.argmax()))
         raise ValueError(f"Column {name} varies by less than {_SMALLEST_SCALE:g}. Rescale it.")
-    found = redundancy.find(sample.batch, rows, measured, among, sums)
+    found = collinearity.find(sample.batch, rows, measured, among, sums)
     if found.relations:
         rows, measured = transform(rows, found.reduce), trees.take(measured, found.kept)
         sample = sample._replace(batch=found.reduce(sample.batch))

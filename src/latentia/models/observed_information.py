@@ -8,7 +8,7 @@ import numpy as np
 from latentia.engine import Array, Data, differences
 from latentia.engine.calls import quietly
 from latentia.engine.information import Information, on_a_ridge
-from latentia.families.patches.patch import Patch
+from latentia.families.local_coordinates.patch import Patch
 from latentia.models.coordinates import FIRST_STEP, whole_patch
 
 MOST_PARAMETERS = 2000

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from latentia.engine import Array
-from latentia.kernels.chains import Counts
 from latentia.kernels.compiler import inline, kernel, plain
 from latentia.kernels.elementary import exp, log
+from latentia.kernels.forward_backward import Counts
 from latentia.kernels.simd import LANES, WIDE, fill, fill_wide, item, load, load_wide, select, store
 
 _NO_MARKS = np.empty(0)

@@ -14,11 +14,11 @@ from latentia.families.exponential import Exponential, least_mean
 from latentia.families.fused import FusedGaussian, GaussianParams
 from latentia.families.gamma import MOST_SHAPE, Gamma
 from latentia.families.gaussian import Gaussian
+from latentia.families.gmm_emission import Nested
+from latentia.families.local_coordinates import patch
+from latentia.families.local_coordinates.gaussian import gaussian
+from latentia.families.local_coordinates.patch import Patch, join
 from latentia.families.multinomial import Multinomial
-from latentia.families.nested import Nested
-from latentia.families.patches import patch
-from latentia.families.patches.gaussian import gaussian
-from latentia.families.patches.patch import Patch, join
 from latentia.families.poisson import Poisson
 from latentia.families.regression import Regression
 from latentia.families.student import MOST_DF, StudentT

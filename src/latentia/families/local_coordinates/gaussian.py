@@ -11,7 +11,7 @@ from scipy.linalg import helmert, null_space
 from latentia.engine import Array
 from latentia.families import floors
 from latentia.families.fused import FusedGaussian, GaussianParams
-from latentia.families.patches.patch import Patch, release
+from latentia.families.local_coordinates.patch import Patch, release
 from latentia.families.structures import Structure
 from latentia.kernels.gaussian import Moments
 

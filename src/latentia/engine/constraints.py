@@ -13,7 +13,7 @@ from scipy.linalg import qr
 
 from latentia.engine import differences, trees
 from latentia.engine.calls import Passes, attempt, q_function
-from latentia.engine.nudges import Nudges
+from latentia.engine.mstep_jacobian import Nudges
 from latentia.engine.protocols import Array
 from latentia.engine.rules import Rules
 

@@ -15,10 +15,10 @@ from latentia.engine import Array, trees
 from latentia.families.fused import FusedGaussian
 from latentia.families.structures import Structure
 from latentia.kernels.matrices import factor
-from latentia.models.climbing import Entrant, Settings
 from latentia.models.criteria import penalised
 from latentia.models.mixture import Mixture
 from latentia.models.search import Search
+from latentia.models.single_run import Entrant, Settings
 from latentia.models.starts import Starts
 
 _STARTS, _WORK = 8, 4e8  # at most; and operations in a pass of all of them

@@ -9,10 +9,10 @@ import numpy as np
 
 from latentia import engine
 from latentia.data.batch import Batch
-from latentia.data.journal import Journal, Journaled
+from latentia.data.checkpoint import Journal, Journaled
 from latentia.data.rows import Rows, held, passes
 from latentia.engine import Array, Data, Fit, Method, Status, Step
-from latentia.models import coarse
+from latentia.models import mixed_precision
 from latentia.models.protocols import Searchable
 
 
@@ -79,8 +79,8 @@ def climb(
 
     data, method = executor(rows), settings.method
     if isinstance(rows, Batch) and rows.coarse:
-        least_gain = coarse.NOISE * rows.total_weight if settings.tol else -math.inf
-        method = coarse.CoarseFirst(method, data, least_gain)
+        least_gain = mixed_precision.NOISE * rows.total_weight if settings.tol else -math.inf
+        method = mixed_precision.CoarseFirst(method, data, least_gain)
         data = executor(rows._replace(coarse=False))
     with np.errstate(all="ignore"):  # a numerical failure shows in the objective
         fit = engine.fit(

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from latentia.data.batch import Batch
-from latentia.data.census import Census
 from latentia.data.memory import InMemory
+from latentia.data.row_counts import Census
 from latentia.engine import Array, Data, trees
 
 S = TypeVar("S")

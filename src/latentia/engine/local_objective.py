@@ -7,7 +7,7 @@ import numpy as np
 
 from latentia.engine import differences
 from latentia.engine.calls import Passes, attempt, q_function
-from latentia.engine.charts import Chart
+from latentia.engine.constraints import Chart
 from latentia.engine.differences import Probe, Surface
 from latentia.engine.protocols import Array
 
