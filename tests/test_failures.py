@@ -181,6 +181,15 @@ def test_the_other_paths_of_the_library_refuse_a_url(url, work):
                 call(given)
 
 
+@pytest.fixture
+def interruptible():
+    """A process that was started in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_inside_a_callback_of_the_compiler_is_not_lost(monkeypatch):
     def find_module(engine, pointer):
         signal.raise_signal(signal.SIGINT)
@@ -197,6 +206,7 @@ def test_ctrl_c_inside_a_callback_of_the_compiler_is_not_lost(monkeypatch):
     assert double(2) == 4
 
 
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_does_not_wait_for_the_compilation_to_end():
     double = compiler.kernel(eval("lambda x: 2 * x"))
     with (
