@@ -19,7 +19,7 @@ import numpy as np
 import sequence_quality
 from joblib import Parallel, delayed
 from labelled_tables import CLASSIC, TUNING
-from problems import labelled, problems
+from problems import clusters, labelled, problems
 from quality import LARGE
 from real_tables import split
 from sklearn.metrics import adjusted_rand_score
@@ -113,10 +113,20 @@ def large() -> Rows:
         "Moves": [NO_MOVES],
         "Splitting between two modes": [(Moves, "_between_modes", Moves._at_random)],
         "Growing between components": [(Moves, "_between_components", Moves._at_random)],
-        "The start from breathing k-means": [(Starts, "refined", lambda s, k, r: s.draw(k, 1, r))],
         "Larger samples": [(fitting, "_needs_more_rows", lambda *_: False)],
     }
     return compare(fits, 4, "Hits", rules)
+
+
+def many() -> Rows:
+    fits = []
+    for n, d, k in (4000, 2, 40), (20_000, 6, 60), (20_000, 12, 120):
+        X = clusters(n, d, k, 5 * k ** (1 / d))[0]
+        fits.append(
+            partial(objective, partial(lt.GaussianMixture, k, covariance_type="diag"), (X,))
+        )
+    plain = Starts, "refined", lambda starts, k, rng: starts.draw(k, 1, rng)
+    return compare(fits, 4, "Hits", {"The start from breathing k-means": [plain]})
 
 
 def far() -> Rows:
@@ -224,6 +234,7 @@ if __name__ == "__main__":
         [
             real,
             large,
+            many,
             far,
             layers,
             exhaustive,
