@@ -27,7 +27,7 @@ from timing import Rows, main
 
 import latentia as lt
 from latentia.estimators.hmm import setup
-from latentia.models import contexts, fitting, policy
+from latentia.models import fitting, policy, symbol_embedding
 from latentia.models.pruning import PruningSearch
 from latentia.models.search import Search
 from latentia.models.sequence_search import SequenceMoves, SequenceStarts
@@ -200,7 +200,7 @@ def alphabets() -> Rows:
         X = (rng.integers(symbols, size=len(states)) + symbols * states)[:, None]
         for kind in lt.CategoricalHMM, lt.VariationalCategoricalHMM:
             fits.append(partial(agreement, partial(kind, k), (X,), states))
-    none = contexts, "coordinates", lambda symbols, _: np.zeros((len(symbols), 0))
+    none = symbol_embedding, "coordinates", lambda symbols, _: np.zeros((len(symbols), 0))
     return compare(fits, 3, "Agreement", {"Coordinates from neighbouring symbols": [none]})
 
 

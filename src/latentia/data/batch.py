@@ -22,7 +22,7 @@ class Batch(NamedTuple):
     firsts: Array | None = None  # (n,) int8: FOLLOWS, BEGINS or CUT, if the rows are steps in time
     mapped: bool = False  # are the arrays in files, and perhaps larger than memory?
     coarse: bool = False  # may a model work in float32, where its parameters allow?
-    penalties: Array | None = None  # (n,): what new rows' scores lose for breaking a relation
+    penalties: Array | None = None  # (n,): off the score, for a broken relation or a new category
     repeats: bool | None = None  # are the weights counts of rows? If None, when all are whole
 
     @property
@@ -74,8 +74,10 @@ class Batch(NamedTuple):
 
     def has_repeats(self) -> bool:
         """Does a weight say how many times its row was seen?"""
-        if self.weights is None or self.repeats is not None:
-            return self.weights is None or bool(self.repeats)
+        if self.weights is None:
+            return True
+        if self.repeats is not None:
+            return self.repeats
         return bool((self.weights == self.weights.round()).all())
 
     def total_penalty(self) -> float:

@@ -81,14 +81,14 @@ class Redundancy(NamedTuple):
 
 
 def breach(residuals: Array, tolerance: float) -> Array:
-    """It grows with the logarithm, so that one wild value does not swamp a total score."""
+    """0 within the tolerance; beyond it, a logarithm, so that no wild value swamps a total."""
     sizes = np.abs(residuals)
     beyond = sizes > tolerance
     return beyond * (1 + np.log(np.where(beyond, sizes, tolerance)) - np.log(tolerance))
 
 
 def constant_tolerance(value: float) -> float:
-    """What storing it as a float32 may change."""
+    """How far a constant may move when it is stored as a float32."""
     return max(1e-7 * abs(value), 1e-30)
 
 
@@ -171,7 +171,7 @@ def holds(relation: Relation, table: Rows, floor: Array) -> bool:
 
 
 def _with_tolerance(relation: Relation, table: Rows, columns: Columns) -> Relation:
-    """It allows for rounding in the last digit, unless that is a fair part of the spread."""
+    """The relation with a tolerance for the last digit, unless that is much of the spread."""
     steps = columns.grid[[relation.column, *relation.parents]] @ np.abs([1, *relation.slopes])
     rounding = min(steps / 2, _SLIGHT * columns.scale[relation.column])
     largest = max(passes(table).collect(partial(_largest_residual, relation)))

@@ -7,7 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from latentia.data import space
+from latentia.data import full_disk
 from latentia.data.batch import Batch
 from latentia.engine import Array
 
@@ -58,6 +58,6 @@ def spill(batches: Iterable[Batch], mapped: Array | None = None) -> Batch:
 def write(file: IO[bytes], content: memoryview) -> None:
     """To a temporary file with no buffer, so that a full disk shows here and not when it closes."""
     left = content.cast("B")
-    with space.writing_temporary():
+    with full_disk.writing_temporary():
         while left:
             left = left[file.write(left) :]

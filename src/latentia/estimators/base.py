@@ -8,7 +8,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import Interval, Options, StrOptions
 
-__all__ = ["Estimator", "Interval", "Options", "StrOptions", "Unpickled"]
+__all__ = ["Estimator", "Interval", "Options", "StrOptions", "TrainingRows"]
 
 T = TypeVar("T")
 
@@ -19,7 +19,7 @@ class Estimator(BaseEstimator):
         super().__setattr__(name, int(value) if isinstance(value, np.integer) else value)
 
     def _check_arguments(self) -> None:
-        """Against the class's `_parameter_constraints`."""
+        """Raise if an argument breaks the class's `_parameter_constraints`."""
         self._validate_params()
 
     def _has_set_output(self) -> bool:
@@ -28,14 +28,14 @@ class Estimator(BaseEstimator):
         return own.get("transform", get_config()["transform_output"]) != "default"
 
 
-class Unpickled(Generic[T]):
+class TrainingRows(Generic[T]):
     """Holds training rows. A copy has them too, but a pickle has None."""
 
     def __init__(self, rows: T | None = None) -> None:
         self.rows = rows
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Unpickled, ()
+        return TrainingRows, ()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Unpickled[T]":
-        return Unpickled(deepcopy(self.rows, memo))
+    def __deepcopy__(self, memo: dict[int, Any]) -> "TrainingRows[T]":
+        return TrainingRows(deepcopy(self.rows, memo))

@@ -14,7 +14,7 @@ from latentia.data.rows import held
 from latentia.data.threads import serial_blas
 from latentia.engine.errors import check_level
 from latentia.estimators import diagnosis, frames, inputs
-from latentia.estimators.base import Estimator, Interval, StrOptions, Unpickled
+from latentia.estimators.base import Estimator, Interval, StrOptions, TrainingRows
 from latentia.estimators.latent_methods import SHARED_CONSTRAINTS
 from latentia.estimators.mixture import Mixture
 from latentia.estimators.prepared_data import record_columns
@@ -103,7 +103,7 @@ class EMImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         # Of a table that is not in memory, a weighted sample stands in.
         kept = held(rows) or sampling.draw(rows, _KEPT_ROWS).batch
         tables = imputation.Reweighted(kept._replace(X=kept.X.copy()))
-        self._kept, self._missing_shares = Unpickled(tables), tables.missing
+        self._kept, self._missing_shares = TrainingRows(tables), tables.missing
         record_columns(self, self.mixture_.n_features_in_, self.mixture_._names)
         diagnosis.warn(self.mixture_._notes, self.mixture_.message_)
         return self

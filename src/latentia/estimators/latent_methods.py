@@ -177,10 +177,10 @@ class LatentMethods(Uncertainty, Online, Estimator, ABC):
         return criteria.information(name, model, params, data, log_likelihood)
 
     def _counted(self, data: Passes, reason: str = "") -> Passes:
-        """With the meaning of their weights, which has to be clear if there is a `reason`."""
-        if reason and self.weight_type is None and weighting.is_unclear(data.batch):
+        """The rows, marked with their weights' meaning. With a `reason`, that must be clear."""
+        rows, unclear = weighting.read_as(data.batch, self.weight_type)
+        if reason and unclear:
             raise weighting.ask(reason)
-        rows = weighting.read_as(data.batch, self.weight_type)
         return (
             data if rows is data.batch else passes(rows, self._fitted()[0].row_cost, self.n_threads)
         )

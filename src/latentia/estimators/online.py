@@ -14,7 +14,7 @@ from latentia.data.rows import Passes, passes
 from latentia.data.threads import serial_blas
 from latentia.engine import Array, Status, trees
 from latentia.estimators import frames, inputs, unseen
-from latentia.estimators.base import Unpickled
+from latentia.estimators.base import TrainingRows
 from latentia.estimators.sources import Source, open_table
 from latentia.estimators.sources.source import join
 from latentia.models import stepwise
@@ -48,7 +48,7 @@ class Online(ABC):
     n_threads: int | None
     fit: Any
     labels_: Any
-    _first: Unpickled[list[Kept]] = Unpickled()
+    _first: TrainingRows[list[Kept]] = TrainingRows()
     _searched: Array  # how many rows of the last search each component took
     _since: Array  # and how many of those that came after
 
@@ -88,7 +88,7 @@ class Online(ABC):
             return self._search([*first, kept])
         self._step(batch)
         first = [*first, kept]
-        self._first, self._since = Unpickled(first), self._since + self._census()
+        self._first, self._since = TrainingRows(first), self._since + self._census()
         return self._search(first) if _has_shifted(self._searched, self._since) else self
 
     def _begin(self, first: list[Kept]) -> Self:
@@ -103,7 +103,7 @@ class Online(ABC):
             if len(first) == 1:
                 message = f"These rows are kept, but nothing is fitted until more come. {error}"
                 warnings.warn(message, inputs.DataWarning, stacklevel=4)
-        self._first = Unpickled(first)
+        self._first = TrainingRows(first)
         return self
 
     def _census(self) -> Array:
@@ -124,7 +124,7 @@ class Online(ABC):
         self.fit(X, **roles)
         self._searched = self._census()
         self._since = 0 * self._searched
-        self._first = Unpickled(first if len(X) < _FIRST_ROWS else None)
+        self._first = TrainingRows(first if len(X) < _FIRST_ROWS else None)
         return self
 
     def _step(self, batch: Batch) -> Self:
@@ -147,7 +147,7 @@ class Online(ABC):
     def _keep_memory(self, params: Any, stats: Any, seen: float) -> None:
         """What a fit leaves for `partial_fit` to go on from."""
         self._memory, self.n_samples_seen_ = Memory(params, stats, seen), seen
-        self._first = Unpickled()
+        self._first = TrainingRows()
 
     def _recalled(self, model: Any, params: Any, like: Batch) -> Any:
         """Statistics for one row's weight, for a model that was loaded, built or edited."""

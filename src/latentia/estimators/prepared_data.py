@@ -191,8 +191,7 @@ def measure(
     """
     rows, classes = loading.attach(table, sample_weight, labels)
     rows, d = adjust(rows) if adjust else rows, rows.shape[1]
-    unclear = weight_type is None and weighting.is_unclear(rows)
-    rows = weighting.read_as(rows, weight_type)
+    rows, unclear = weighting.read_as(rows, weight_type)
     among = np.ones(d, bool) & droppable
     compared = int(among.sum())  # each with each, for redundancy
     memory_limits.require(6 * compared**2, f"Comparing {compared:,} columns", "Use fewer.")

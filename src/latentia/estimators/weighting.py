@@ -16,15 +16,18 @@ _FEW = 5  # a table of counts has some this small, unless its cells are few
 _CELLS_PER_ROW = 20  # in the grid of a histogram or a contingency table, with its empty cells
 
 
-def read_as(rows: Rows, weight_type: str | None) -> Rows:
-    """The rows, marked with the meaning of their weights. In doubt it is the cautious one."""
-    if weight_type is None and not is_unclear(rows):
-        return rows
+def read_as(rows: Rows, weight_type: str | None) -> tuple[Rows, bool]:
+    """The rows, marked with the meaning of their weights, and whether that is unclear.
+
+    Unclear weights are marked as sampling weights, which claim the smaller sample.
+    """
+    if weight_type is None and not _is_unclear(rows):
+        return rows, False
     mark = partial(_marked, weight_type == "frequency")
-    return mark(rows) if isinstance(rows, Batch) else rows.transformed(mark)
+    return mark(rows) if isinstance(rows, Batch) else rows.transformed(mark), weight_type is None
 
 
-def is_unclear(rows: Rows) -> bool:
+def _is_unclear(rows: Rows) -> bool:
     """Are the weights whole numbers that do not look like counts, as a survey's often are?"""
     if rows.total_weight == rows.shape[0] or count_rows(rows) != rows.total_weight:
         return False

@@ -65,7 +65,7 @@ class Family(ABC):
 
     @property
     def fewest_rows(self) -> int:
-        """That a sound component has, given any prior."""
+        """The fewest rows of a sound component, given any prior."""
         return self.rows_needed
 
     def bind(self, block: Block) -> Self:

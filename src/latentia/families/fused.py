@@ -78,7 +78,7 @@ class FusedGaussian:
 
     @property
     def fewest_rows(self) -> int:
-        """That a sound component has. With shrinkage, it borrows the others' covariance.
+        """The fewest rows of a sound component. With shrinkage, it borrows a covariance.
 
         So an outlier can have a component to itself, unless there is a noise component for it.
         """

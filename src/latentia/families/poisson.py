@@ -68,8 +68,9 @@ class Poisson(base.Parametric):
         return np.where(centre > 0, centre, scale / 2), np.ones(len(centre))
 
     def _default_stats(self) -> Any:
-        """Half an event, in the time that it usually takes: at most one row. None in a column of
-        zeros.
+        """Half an event, over the exposure that it usually takes, up to one row.
+
+        A column of zeros gets no event.
         """
         columns = self.block.columns
         events = base.PSEUDO_COUNT * (columns.centre + columns.grid > 0)

@@ -145,7 +145,7 @@ class Regression(base.Parametric):
         return np.insert(rows_with_moments(*self.predictor_moments()), self.target, 0.0, axis=1)
 
     def predictor_moments(self) -> tuple[Array, Array]:
-        """Their means and covariance."""
+        """The predictors' means and covariance matrix."""
         rows = self.block.rows
         predictors = np.delete(rows[~np.isnan(rows).any(axis=1)], self.target, axis=1)
         offsets = predictors - predictors.mean(axis=0)

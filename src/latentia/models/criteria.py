@@ -11,12 +11,12 @@ from latentia.models.latent import Latent
 
 
 def log_likelihood(model: Latent, params: Any, data: Passes) -> float:
-    """Less the penalties of any rows that break a relation of the training data."""
+    """The total, less the penalties for broken relations and for unseen categories."""
     return data.sum(partial(_log_likelihood, model, params))
 
 
 def log_densities(model: Latent, params: Any, batch: Batch) -> Array:
-    """The same for each row."""
+    """Each row's log-density, less its penalty."""
     densities = model.log_density(params, batch)
     return densities if batch.penalties is None else densities - batch.penalties
 

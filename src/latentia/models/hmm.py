@@ -17,7 +17,7 @@ from latentia.families.simplex import Chances
 from latentia.kernels import forward_backward, viterbi
 from latentia.kernels.compiler import plain
 from latentia.kernels.gaussian import Outputs
-from latentia.models import contexts, markov
+from latentia.models import markov, symbol_embedding
 from latentia.models.complete import CompleteChain
 from latentia.models.latent import Latent
 
@@ -71,7 +71,7 @@ class HMM(CompleteChain, Latent):
         levels = np.concatenate([family.block.levels for family in self.family.families])
         large = X.T[levels > MOST_INDICATORS]
         return np.hstack(
-            [*(contexts.coordinates(own, self.k - 1) for own in large), super().embed(X)]
+            [*(symbol_embedding.coordinates(own, self.k - 1) for own in large), super().embed(X)]
         )
 
     def log_prior(self, params: HMMParams) -> Any:

@@ -31,7 +31,7 @@ class Latent(ABC):
 
     @abstractmethod
     def log_density(self, params: Any, batch: Batch) -> Array:
-        """Of each row by itself."""
+        """The log-density of each row, taken without its neighbours."""
 
     @abstractmethod
     def classify(self, params: Any, batch: Batch) -> Array:

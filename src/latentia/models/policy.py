@@ -5,9 +5,7 @@ BUDGET = 6e10  # operations for an exhaustive search: a few seconds
 QUICK_BUDGET = 3e9  # and for any other
 FEWEST_COSTED_ROWS = 500  # on fewer, a pass costs what Python does
 PATIENCE = 6  # races without a gain that end an exhaustive search
-SHORT_PATIENCE = (
-    2  # likewise, if starts agree; and the most that `MANY` components add to any other
-)
+SHORT_PATIENCE = 2  # the same if starts agree; also the most that `MANY` adds in a quick search
 AGREEMENT = 3  # starts at the best maximum, after which it is not in doubt
 SAME_MAXIMUM = 0.05  # nats between two objectives
 ROUGHNESS = 40  # times that, in a search that is not exhaustive

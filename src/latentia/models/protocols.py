@@ -30,7 +30,7 @@ class Searchable(Model[Any, Any], Protocol):
 
     @property
     def fewest_rows(self) -> int:
-        """The same, given any shrinkage."""
+        """The fewest rows of a sound component, given any shrinkage."""
 
     @property
     def plain(self) -> "Searchable | None":

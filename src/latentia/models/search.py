@@ -60,7 +60,7 @@ class Search:
 
     @property
     def exhaustive(self) -> bool:
-        """Otherwise maxima are found only roughly, and the best has still to be finished.
+        """Whether every gain is pursued. If not, the best maximum has still to be finished.
 
         A sample's small maxima are noise, and would lead the fit on all rows astray.
         """

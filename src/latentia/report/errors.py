@@ -56,7 +56,8 @@ def measure(view: View, rows: Rows) -> Errors:
             "on these rows. In Python, the model's standard_errors or bootstrap gives them."
         )
     data = InMemory(model.with_memo(sample), model.row_cost, view.estimator.n_threads)
-    worth = count_rows(weighting.read_as(table, view.estimator.weight_type)) / sample.total_weight
+    counted = weighting.read_as(table, view.estimator.weight_type)[0]
+    worth = count_rows(counted) / sample.total_weight
     try:
         with serial_blas(), np.errstate(all="ignore"):
             if sample is not table:  # the curvature has to be taken at the sample's own maximum

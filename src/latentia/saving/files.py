@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from latentia.data import paths, space
+from latentia.data import full_disk, paths
 
 
 @contextmanager
@@ -19,7 +19,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """
     given = paths.local(path)
     if given.exists() and not given.is_file():  # a pipe or a device cannot be swapped
-        with space.writing_to(given):
+        with full_disk.writing_to(given):
             yield given
         return
     target = Path(os.path.realpath(given))
@@ -30,7 +30,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         temporary.touch(exist_ok=False)
         if target.exists():
             shutil.copymode(target, temporary)
-        with space.writing_to(given):
+        with full_disk.writing_to(given):
             yield temporary
             with temporary.open("rb+") as written:
                 os.fsync(written.fileno())

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from latentia.estimators.base import Unpickled
+from latentia.estimators.base import TrainingRows
 from latentia.estimators.mixture import Mixture
 from latentia.estimators.prepared_data import record_columns
 from latentia.estimators.sources import Deferred
@@ -40,7 +40,7 @@ def read_imputer(estimator: Any, saved: Field, values: Values) -> None:
     mixture = _read_mixture(estimator, saved, values)
     shape = (mixture._fitted()[0].family.d,)
     estimator._missing_shares = saved["fit"]["missing_shares"].array(shape, 0, 1)
-    estimator._kept = Unpickled()
+    estimator._kept = TrainingRows()
 
 
 def _read_mixture(estimator: Any, saved: Field, values: Values) -> Any:

@@ -19,7 +19,7 @@ from latentia.cli.options import Choice, Reading
 from latentia.cli.tables import blocks, reading
 from latentia.cli.tables.survey import survey
 from latentia.cli.tables.table import Table, joined
-from latentia.data import memory_limits, space
+from latentia.data import full_disk, memory_limits
 from latentia.estimators import column_types
 from latentia.estimators.sources.parquet import Parquet
 
@@ -110,7 +110,7 @@ def _copy(head: bytes, source: Any, stack: ExitStack) -> Path:
     """The stream from its start, in a closed file: Windows cannot open an open one again."""
     folder = tempfile.TemporaryDirectory(prefix="latentia-", ignore_cleanup_errors=True)
     path = Path(stack.enter_context(folder), "copy")
-    with space.writing_temporary(), path.open("wb") as copy:
+    with full_disk.writing_temporary(), path.open("wb") as copy:
         copy.write(head)
         shutil.copyfileobj(source, copy)
     return path

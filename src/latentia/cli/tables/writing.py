@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 
 from latentia.cli.tables import notation
 from latentia.cli.tables.table import Table, joined
-from latentia.data import space
+from latentia.data import full_disk
 from latentia.estimators.sources import saved_index
 from latentia.estimators.summary import printable
 
@@ -50,7 +50,7 @@ def extended(table: Table, columns: list[pl.Series]) -> Table:
 
 def write(parts: Iterable[Table], path: Path) -> None:
     """Write the parts as one table, in the format that the path's suffix names."""
-    with space.writing_to(path):
+    with full_disk.writing_to(path):
         _write(parts, path)
 
 
@@ -207,7 +207,7 @@ def _with_common_types(parts: Iterable[Table], folder: Path, exact: bool) -> lis
         ):
             # Through Python, whose error for a full disk is an OSError.
             frame.write_parquet(content := io.BytesIO(), compression="lz4")
-            with space.writing_temporary():
+            with full_disk.writing_temporary():
                 file.write_bytes(content.getbuffer())
     frames = []
     for text_file, typed_file in files:
